@@ -1,0 +1,1 @@
+//! Turns Cell source into a checked ELF.

@@ -1,0 +1,4 @@
+//! The front end of the Cell language, and its reference interpreter.
+
+pub mod source;
+pub mod tree;

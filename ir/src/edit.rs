@@ -1,0 +1,109 @@
+//! Changes that many passes make to a function.
+
+use cranelift_entity::{PrimaryMap, SecondaryMap};
+
+use crate::cfg::Cfg;
+use crate::{Builder, Function, Inst, Operand, Terminator, Value};
+
+/// Values that are to be replaced by other operands.
+#[derive(Default)]
+pub struct Replacements {
+    by: SecondaryMap<Value, Option<Operand>>,
+    any: bool,
+}
+
+impl Replacements {
+    pub fn set(&mut self, value: Value, by: Operand) {
+        self.by[value] = Some(by);
+        self.any = true;
+    }
+
+    pub fn is_empty(&self) -> bool {
+        !self.any
+    }
+
+    /// Follows replacements to their end.
+    pub fn resolve(&mut self, operand: Operand) -> Operand {
+        let mut end = operand;
+        while let Some(next) = end.value().and_then(|value| self.by[value]) {
+            end = next;
+        }
+        let mut step = operand;
+        while let Some(value) = step.value().filter(|_| step != end) {
+            step = self.by[value].replace(end).unwrap_or(end);
+        }
+        end
+    }
+
+    pub fn apply(&mut self, function: &mut Function) {
+        if self.any {
+            for operand in function.blocks.values_mut().flat_map(|block| block.operands_mut()) {
+                *operand = self.resolve(*operand);
+            }
+        }
+    }
+}
+
+impl Function {
+    /// Rebuilds every block. `each` is handed an instruction, with its operands brought up to date,
+    /// and a builder at its place, where it may add blocks. It returns the operands that stand for
+    /// the results, or `None` to have the instruction kept after whatever it added.
+    pub fn rewrite(&mut self, mut each: impl FnMut(&mut Builder, &mut Inst) -> Option<Vec<Operand>>) {
+        let mut replacements = Replacements::default();
+        for block in Cfg::new(self).order {
+            let old = &mut self.blocks[block];
+            let (insts, end, site) = (std::mem::take(&mut old.insts), std::mem::take(&mut old.end), old.site);
+            old.insts.reserve(insts.len());
+            let mut builder = Builder::new(self, block);
+            for mut inst in insts {
+                builder.site = inst.site;
+                inst.args.iter_mut().for_each(|arg| *arg = replacements.resolve(*arg));
+                match each(&mut builder, &mut inst) {
+                    Some(results) => {
+                        inst.results.iter().zip(results).for_each(|(&v, by)| replacements.set(v, by))
+                    }
+                    None => builder.push(inst),
+                }
+            }
+            builder.site = site;
+            builder.end(end);
+        }
+        replacements.apply(self);
+    }
+
+    /// Drops the blocks, values and slots that are not in use, and numbers the rest in order.
+    pub fn compact(&mut self) {
+        let order = Cfg::new(self).order;
+        let mut old_blocks = std::mem::take(&mut self.blocks);
+        let old_values = std::mem::take(&mut self.values);
+        let old_slots = std::mem::take(&mut self.slots);
+        let mut block_ids = SecondaryMap::with_default(Function::ENTRY);
+        let mut value_ids = SecondaryMap::<Value, Option<Value>>::with_capacity(old_values.len());
+        let mut slot_ids = SecondaryMap::new();
+        self.blocks = PrimaryMap::with_capacity(order.len());
+        for old in order {
+            let mut block = std::mem::take(&mut old_blocks[old]);
+            for value in block.params.iter_mut().chain(block.insts.iter_mut().flat_map(|i| &mut i.results)) {
+                *value = *value_ids[*value].insert(self.values.push(old_values[*value]));
+            }
+            block_ids[old] = self.blocks.push(block);
+        }
+        for block in self.blocks.values_mut() {
+            for operand in block.operands_mut() {
+                match operand {
+                    Operand::Value(value) => *value = value_ids[*value].expect("a value in use is defined"),
+                    Operand::Slot(slot, _) => {
+                        let id: &mut Option<_> = &mut slot_ids[*slot];
+                        *slot = *id.get_or_insert_with(|| self.slots.push(old_slots[*slot].clone()));
+                    }
+                    Operand::Data(..) | Operand::Word(_) => {}
+                }
+            }
+            block.end.edges_mut().iter_mut().for_each(|edge| edge.to = block_ids[edge.to]);
+        }
+    }
+
+    pub fn returns(&self) -> bool {
+        self.blocks.values().any(|block| matches!(block.end, Terminator::Return(_)))
+    }
+}

@@ -1,0 +1,87 @@
+//! What a script can ask about its transaction.
+
+use strum::{Display, EnumIter, EnumString, IntoEnumIterator};
+
+/// One kind of thing that a load syscall copies.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Display, EnumIter, EnumString)]
+#[strum(serialize_all = "snake_case")]
+pub enum Item {
+    Transaction,
+    TransactionHash,
+    Script,
+    ScriptHash,
+    Cell,
+    CellData,
+    Capacity,
+    DataHash,
+    Lock,
+    LockHash,
+    Type,
+    TypeHash,
+    OccupiedCapacity,
+    Input,
+    OutPoint,
+    Since,
+    Header,
+    EpochNumber,
+    EpochStart,
+    EpochLength,
+    Witness,
+    BlockExtension,
+}
+
+impl Item {
+    /// The syscall's number, and its field argument if it takes one.
+    pub fn syscall(self) -> (u16, Option<u8>) {
+        match self {
+            Self::Transaction => (2051, None),
+            Self::TransactionHash => (2061, None),
+            Self::Script => (2052, None),
+            Self::ScriptHash => (2062, None),
+            Self::Cell => (2071, None),
+            Self::CellData => (2092, None),
+            Self::Capacity => (2081, Some(0)),
+            Self::DataHash => (2081, Some(1)),
+            Self::Lock => (2081, Some(2)),
+            Self::LockHash => (2081, Some(3)),
+            Self::Type => (2081, Some(4)),
+            Self::TypeHash => (2081, Some(5)),
+            Self::OccupiedCapacity => (2081, Some(6)),
+            Self::Input => (2073, None),
+            Self::OutPoint => (2083, Some(0)),
+            Self::Since => (2083, Some(1)),
+            Self::Header => (2072, None),
+            Self::EpochNumber => (2082, Some(0)),
+            Self::EpochStart => (2082, Some(1)),
+            Self::EpochLength => (2082, Some(2)),
+            Self::Witness => (2074, None),
+            Self::BlockExtension => (2104, None),
+        }
+    }
+
+    /// The inverse of [`Item::syscall`]. `field` is ignored by a syscall that takes none.
+    pub fn from_syscall(number: u64, field: u64) -> Option<Self> {
+        Self::iter().find(|item| {
+            let (own_number, own_field) = item.syscall();
+            u64::from(own_number) == number && own_field.is_none_or(|own| u64::from(own) == field)
+        })
+    }
+
+    /// Whether the syscall takes an index and a source. The others always succeed.
+    pub fn is_indexed(self) -> bool {
+        !matches!(self, Self::Transaction | Self::TransactionHash | Self::Script | Self::ScriptHash)
+    }
+}
+
+/// Why a load gave nothing; the number is the syscall's status.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Absent {
+    OutOfBound = 1,
+    Missing = 2,
+}
+
+/// A transaction as one script group sees it. Both interpreters read through this.
+pub trait Transaction {
+    /// All the bytes of an item. `index` and `source` are the syscall's own arguments.
+    fn load(&self, item: Item, index: u64, source: u64) -> Result<Vec<u8>, Absent>;
+}

@@ -1,0 +1,1 @@
+//! The RISC-V back end of the Cell compiler.

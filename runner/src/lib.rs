@@ -1,0 +1,1 @@
+//! Runs one script group of a mock transaction under CKB's consensus verifier.

@@ -1,0 +1,1 @@
+//! Tests that run compiled programs under CKB's consensus verifier.
