@@ -4,6 +4,7 @@ mod builder;
 pub mod cfg;
 pub mod edit;
 mod failure;
+pub mod lower;
 mod op;
 mod program;
 pub mod ssa;
@@ -15,3 +16,10 @@ pub use failure::Failure;
 pub use op::*;
 pub use program::*;
 pub use types::*;
+
+/// What the output should have least of.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Goal {
+    Cycles,
+    Bytes,
+}

@@ -1,0 +1,3 @@
+use crate::{Goal, Program};
+
+pub fn memory(_program: &mut Program, _goal: Goal) {}

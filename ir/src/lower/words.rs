@@ -1,0 +1,3 @@
+use crate::Program;
+
+pub fn words(_program: &mut Program) {}
