@@ -1,8 +1,23 @@
 //! The front end of the Cell language, and its reference interpreter.
 
+mod check;
 pub mod diagnostic;
 pub mod flow;
 pub mod interpret;
 pub mod source;
 pub mod syntax;
 pub mod tree;
+
+pub use check::{Loader, ModuleFile};
+
+/// Checks the script in `root` against every rule of the language. The standard library and the
+/// modules that the script uses are added to `sources`.
+pub fn analyse(
+    sources: &mut source::Sources,
+    root: source::FileId,
+    loader: &mut Loader,
+) -> Result<tree::Program, Vec<diagnostic::Diagnostic>> {
+    let program = check::program(sources, root, loader)?;
+    let diagnostics = flow::check(&program);
+    if diagnostics.is_empty() { Ok(program) } else { Err(diagnostics) }
+}
