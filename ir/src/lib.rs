@@ -4,18 +4,22 @@ mod builder;
 pub mod cfg;
 pub mod edit;
 mod failure;
+pub mod interpret;
 pub mod lower;
 mod op;
 mod program;
 pub mod ssa;
+pub mod text;
 pub mod tx;
 mod types;
+pub mod verify;
 
 pub use builder::{Builder, accesses};
 pub use failure::Failure;
 pub use op::*;
 pub use program::*;
 pub use types::*;
+pub use verify::verify;
 
 /// What the output should have least of.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
