@@ -1,1 +1,3 @@
 //! The RISC-V back end of the Cell compiler.
+
+pub mod abi;
