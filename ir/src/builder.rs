@@ -4,7 +4,7 @@ use smallvec::SmallVec;
 
 use crate::{
     Binary, Block, BlockId, Condition, Edge, Function, Inst, IntType, Op, Operand, Piece, Relation, Scalar,
-    Site, Slot, Terminator, TypeId, Value,
+    Site, Slot, Terminator, TypeId, Unary, Value,
 };
 
 pub struct Builder<'f> {
@@ -73,7 +73,19 @@ impl<'f> Builder<'f> {
     }
 
     pub fn check(&mut self, condition: Condition, code: u8) {
-        self.effect(Op::Check { relation: condition.relation, code }, &condition.args);
+        self.push(Inst::new_check(condition, code, self.site));
+    }
+
+    /// What a load of this type would give if `word` had been stored.
+    pub fn extend(&mut self, word: Operand, ty: Scalar) -> Operand {
+        let by_sign = match ty {
+            Scalar::Int(IntType { bits: 8, signed: true }) => Unary::Sext8,
+            Scalar::Int(IntType { bits: 16, signed: true }) => Unary::Sext16,
+            Scalar::Int(IntType { bits: 32, signed: true }) => Unary::Sext32,
+            _ if ty.bytes() == 8 => return word,
+            _ => return self.binary(Binary::And, word, Operand::Word((1 << (8 * ty.bytes())) - 1)),
+        };
+        self.value(Op::Unary(by_sign), &[word], Scalar::WORD)
     }
 
     /// A comparison of words, as a word.

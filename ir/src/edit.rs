@@ -71,6 +71,21 @@ impl Function {
         replacements.apply(self);
     }
 
+    /// Replaces the operands for which `each` gives another. Its builder stands just before the use.
+    pub fn map_operands(&mut self, mut each: impl FnMut(&mut Builder, Operand) -> Option<Operand>) {
+        self.rewrite(|builder, inst| {
+            inst.args.iter_mut().for_each(|arg| *arg = each(builder, *arg).unwrap_or(*arg));
+            None
+        });
+        for block in Cfg::new(self).order {
+            let (mut end, site) = (std::mem::take(&mut self.blocks[block].end), self.blocks[block].site);
+            let mut builder = Builder { function: self, block, site };
+            end.operands_mut()
+                .for_each(|operand| *operand = each(&mut builder, *operand).unwrap_or(*operand));
+            builder.end(end);
+        }
+    }
+
     /// Drops the blocks, values and slots that are not in use, and numbers the rest in order.
     pub fn compact(&mut self) {
         let order = Cfg::new(self).order;
@@ -83,7 +98,7 @@ impl Function {
         self.blocks = PrimaryMap::with_capacity(order.len());
         for old in order {
             let mut block = std::mem::take(&mut old_blocks[old]);
-            for value in block.params.iter_mut().chain(block.insts.iter_mut().flat_map(|i| &mut i.results)) {
+            for value in block.definitions_mut() {
                 *value = *value_ids[*value].insert(self.values.push(old_values[*value]));
             }
             block_ids[old] = self.blocks.push(block);

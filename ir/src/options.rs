@@ -26,8 +26,9 @@ pub enum OptLevel {
 }
 
 /// An optimisation that can be switched off by name.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-#[derive(Display, EnumIter, EnumString, IntoStaticStr)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Display, EnumIter, EnumString, IntoStaticStr,
+)]
 #[strum(serialize_all = "kebab-case")]
 pub enum Opt {
     ParameterBorrowing,
@@ -47,8 +48,13 @@ pub enum Opt {
 
 impl Opt {
     /// The steps of the wide-value ABI, which the contract file records.
-    pub const ABI_STEPS: [Self; 5] =
-        [Self::ParameterBorrowing, Self::SharedStorage, Self::LengthElision, Self::ResultForwarding, Self::RegisterValues];
+    pub const ABI_STEPS: [Self; 5] = [
+        Self::ParameterBorrowing,
+        Self::SharedStorage,
+        Self::LengthElision,
+        Self::ResultForwarding,
+        Self::RegisterValues,
+    ];
 }
 
 impl Options {

@@ -53,6 +53,16 @@ impl Program {
     pub fn entry(&self) -> FuncId {
         self.functions.last().expect("a program has an entry").0
     }
+
+    /// Changes one function while the rest of the program, and so all its callees, can be read.
+    pub fn edit<R>(&mut self, id: FuncId, change: impl FnOnce(&mut Function, &Program) -> R) -> R {
+        let blank = Signature { parameters: vec![], result: Types::UNIT };
+        let mut function =
+            std::mem::replace(&mut self.functions[id], Function::new(String::new(), blank, &self.types));
+        let result = change(&mut function, self);
+        self.functions[id] = function;
+        result
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -208,6 +218,19 @@ pub struct Inst {
     pub site: Site,
 }
 
+impl Inst {
+    pub fn new_check(condition: Condition, code: u8, site: Site) -> Self {
+        let op = Op::Check { relation: condition.relation, code };
+        Self { op, args: condition.args[..].into(), results: SmallVec::new(), site }
+    }
+
+    /// For a check, its condition and exit code.
+    pub fn check(&self) -> Option<(Condition, u8)> {
+        let Op::Check { relation, code } = self.op else { return None };
+        Some((Condition::new(relation, self.args[0], self.args[1]), code))
+    }
+}
+
 /// A position in the source, which only the front end can read.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Site(pub u32);
@@ -346,6 +369,11 @@ impl Terminator {
 }
 
 impl Block {
+    /// The parameters and the results.
+    pub fn definitions_mut(&mut self) -> impl Iterator<Item = &mut Value> {
+        self.params.iter_mut().chain(self.insts.iter_mut().flat_map(|inst| &mut inst.results))
+    }
+
     pub fn operands(&self) -> impl Iterator<Item = Operand> {
         self.insts.iter().flat_map(|inst| inst.args.iter().copied()).chain(self.end.operands())
     }

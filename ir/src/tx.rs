@@ -67,6 +67,15 @@ impl Item {
         })
     }
 
+    /// Whether a load of this is out of bound exactly when the source has no such cell.
+    pub fn tells_existence(self, source: Option<u64>) -> bool {
+        match self.syscall().0 {
+            2071 | 2081 | 2092 => true,
+            2073 | 2083 => source.is_some_and(|source| source as u8 == 1),
+            _ => false,
+        }
+    }
+
     /// Whether the syscall takes an index and a source. The others always succeed.
     pub fn is_indexed(self) -> bool {
         !matches!(self, Self::Transaction | Self::TransactionHash | Self::Script | Self::ScriptHash)

@@ -125,6 +125,15 @@ impl Scalar {
             Self::Bool | Self::Pointer => 1,
         }
     }
+
+    /// The width in memory. A pointer is never there.
+    pub fn bytes(self) -> u32 {
+        match self {
+            Self::Int(int) => int.bytes(),
+            Self::Bool => 1,
+            Self::Pointer => 8,
+        }
+    }
 }
 
 /// Where the values of a type live.

@@ -78,14 +78,18 @@ fn is_always_words(types: &Types, ty: TypeId) -> bool {
     match (types.class(ty), &types[ty]) {
         (Class::Nothing | Class::View, _) => true,
         (Class::Scalar(scalar), _) => scalar.limbs() == 1,
-        (Class::Memory, &Type::Array { element, length }) => element == Types::U8 && (1..=8).contains(&length),
+        (Class::Memory, &Type::Array { element, length }) => {
+            element == Types::U8 && (1..=8).contains(&length)
+        }
         (Class::Memory, &Type::Struct { word, .. }) => word,
         (Class::Memory, _) => false,
     }
 }
 
 fn is_small(types: &Types, ty: TypeId) -> bool {
-    types.size(ty) as usize <= 8 * SMALL_WORDS && types.pieces(ty).len() <= SMALL_WORDS && !holds_string(types, ty)
+    types.size(ty) as usize <= 8 * SMALL_WORDS
+        && types.pieces(ty).len() <= SMALL_WORDS
+        && !holds_string(types, ty)
 }
 
 /// A run of more than two words of narrow elements, such as a hash, is compared, copied or indexed

@@ -1,0 +1,85 @@
+//! Plans the reads of the transaction, each of which becomes a syscall of 500 cycles. Value numbering
+//! has already merged the equal ones. Here a read also answers whether its cell exists, and is cut to
+//! the bytes that are used.
+
+use cranelift_entity::SecondaryMap;
+use rustc_hash::FxHashMap;
+
+use super::memory_map::{Point, Pointers};
+use crate::cfg::Cfg;
+use crate::tx::Item;
+use crate::{Function, Inst, Op, Operand, Program, Relation, Value};
+
+/// Replaces a test that a cell exists by the status of a read of that cell, moving the read up if it
+/// came later. A loop's last read is then its end test.
+pub fn answer_existence(function: &mut Function) -> bool {
+    let cfg = Cfg::new(function);
+    let mut reads: FxHashMap<[Operand; 2], Vec<(Point, Inst)>> = FxHashMap::default();
+    let mut tests = vec![];
+    let insts =
+        cfg.order.iter().flat_map(|&id| function.blocks[id].insts.iter().enumerate().map(move |i| (id, i)));
+    for (time, (block, (index, inst))) in insts.enumerate() {
+        let point = Point { block, index, time };
+        match inst.op {
+            Op::Read { item, .. }
+                if item.tells_existence(inst.args[1].word()) && inst.args[2].word().is_some() =>
+            {
+                reads.entry([inst.args[0], inst.args[1]]).or_default().push((point, inst.clone()));
+            }
+            Op::CellExists => tests.push((point, inst)),
+            _ => {}
+        }
+    }
+    let mut answers = FxHashMap::default();
+    for (test, inst) in tests {
+        let Some(candidates) = reads.get(&inst.args[..]) else { continue };
+        let earlier = candidates.iter().find(|(read, _)| read.dominates(test, &cfg));
+        let later = || candidates.iter().find(|(read, _)| test.dominates(*read, &cfg));
+        answers.extend(earlier.or_else(later).map(|(_, read)| (inst.results[0], read.clone())));
+    }
+    if answers.is_empty() {
+        return false;
+    }
+    // Asking again is free: value numbering makes the two reads one.
+    function.rewrite(|builder, inst| {
+        let read = answers.get(inst.results.first()?)?;
+        let types: Vec<_> = read.results.iter().map(|&result| builder.function.values[result]).collect();
+        let status = builder.emit_many(read.op, &read.args, &types)[0];
+        Some(vec![match read.op {
+            Op::Read { item: Item::Type | Item::TypeHash, .. } => {
+                builder.compare(Relation::Ne, status, Operand::Word(1))
+            }
+            _ => builder.compare(Relation::Eq, status, Operand::Word(0)),
+        }])
+    });
+    true
+}
+
+/// Lowers each read's capacity to the last byte that is used.
+pub fn narrow(function: &mut Function, program: &Program) {
+    let pointers = Pointers::new(function, &Cfg::new(function));
+    let mut used = SecondaryMap::<Value, i64>::new();
+    let mut note = |pointer: Operand, end: Option<i64>| {
+        if let Operand::Value(base) = pointers.address(pointer).base {
+            used[base] = used[base].max(end.unwrap_or(i64::MAX));
+        }
+    };
+    for block in function.blocks.values() {
+        for inst in &block.insts {
+            for touch in pointers.touches(inst, program) {
+                note(inst.args[touch.arg], touch.bytes().map(|bytes| bytes.end));
+            }
+            if inst.op == Op::Offset
+                && pointers.address(inst.results[0].into()).base == inst.results[0].into()
+            {
+                note(inst.args[0], None);
+            }
+        }
+        block.end.operands().for_each(|operand| note(operand, None));
+    }
+    for inst in function.blocks.values_mut().flat_map(|block| &mut block.insts) {
+        if let Op::Read { capacity, .. } = &mut inst.op {
+            *capacity = used[inst.results[2]].min(i64::from(*capacity)) as u32;
+        }
+    }
+}
