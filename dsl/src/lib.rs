@@ -4,11 +4,13 @@ mod check;
 pub mod diagnostic;
 pub mod flow;
 pub mod interpret;
+mod lower;
 pub mod source;
 pub mod syntax;
 pub mod tree;
 
 pub use check::{Loader, ModuleFile};
+pub use lower::lower;
 
 /// Checks the script in `root` against every rule of the language. The standard library and the
 /// modules that the script uses are added to `sources`.

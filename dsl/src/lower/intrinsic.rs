@@ -1,0 +1,95 @@
+//! The operations that only the standard library names.
+
+use cellc_ir::Operand::Word;
+use cellc_ir::{
+    Binary, Class, Condition, Failure, IntType, Op, Operand, Relation, Scalar, Type, TypeId, Types, Unary,
+};
+use smallvec::smallvec;
+
+use super::Flow;
+use super::aliasing::Owner;
+use super::function::Lowering;
+use super::place::{Place, Scalars};
+use crate::tree::{Expr, Intrinsic};
+
+const WORD: Scalar = Scalar::WORD;
+
+impl<'a> Lowering<'a> {
+    /// Where the result lies. A tuple is left in its parts, and bytes that take a new type stay
+    /// where they are, to be copied at once.
+    pub fn intrinsic(&mut self, intrinsic: Intrinsic, args: &'a [Expr], ty: TypeId) -> Flow<Place> {
+        match intrinsic {
+            Intrinsic::Transmute => {
+                let source = self.place(&args[0])?;
+                if let (Class::Scalar(_), Class::Scalar(Scalar::Int(to))) =
+                    (self.class(source.ty), self.class(ty))
+                {
+                    let value = self.read(&source).parts[0];
+                    return Ok(Place::of(ty, self.wrap(value, to)));
+                }
+                Ok(self.reinterpret(&source, source.ty, ty))
+            }
+            Intrinsic::FromBytes => {
+                let bytes = self.place(&args[0])?;
+                let (first, length) = self.elements(&bytes);
+                self.check(Condition::new(Relation::Geu, length, self.size(ty)), Failure::OutOfRange)?;
+                let array = Type::Array { element: Types::U8, length: self.types().size(ty) };
+                let array = self.output.program.types.intern(array);
+                Ok(self.reinterpret(&first, array, ty))
+            }
+            _ => {
+                let operands = args.iter().map(|arg| self.scalar(arg)).collect::<Flow<Vec<_>>>()?;
+                Ok(self.on_scalars(intrinsic, &operands, args[0].ty, ty))
+            }
+        }
+    }
+
+    fn reinterpret(&mut self, start: &Place, from: TypeId, to: TypeId) -> Place {
+        let place = self.part(start, 0, to);
+        match self.class(to) {
+            Class::Memory => Place { converts_from: Some(from), ..place },
+            _ => Place::of(to, self.read(&place)),
+        }
+    }
+
+    /// `first` is the type of the first argument.
+    fn on_scalars(&mut self, intrinsic: Intrinsic, args: &[Operand], first: TypeId, ty: TypeId) -> Place {
+        let pair = |[a, b]: [Operand; 2], types: [TypeId; 2]| {
+            Place::tuple(ty, [Place::of(types[0], a), Place::of(types[1], b)])
+        };
+        let value = match intrinsic {
+            Intrinsic::Overflowing(op) => {
+                return pair(self.overflowing(op, self.int(first), args[0], args[1]), [first, Types::BOOL]);
+            }
+            Intrinsic::CarryingAdd | Intrinsic::BorrowingSub => {
+                let op = if intrinsic == Intrinsic::CarryingAdd { Op::AddCarry } else { Op::SubBorrow };
+                let carry = self.wrap(args[2], IntType::U64);
+                let [value, carry] = self.builder.emit(op, &[args[0], args[1], carry], [WORD; 2]);
+                return pair([value, self.flag(Condition::is_true(carry))], [Types::U64, Types::BOOL]);
+            }
+            Intrinsic::WideningMul => {
+                return pair(self.builder.emit(Op::MulWide, args, [WORD; 2]), [Types::U64; 2]);
+            }
+            Intrinsic::Read { item, capacity } => {
+                let op = Op::Read { item, capacity };
+                let [status, size, pointer] = self.builder.emit(op, args, [WORD, WORD, Scalar::Pointer]);
+                let parts = smallvec![status, size, pointer, Word(capacity.into())];
+                return Place::of(ty, Scalars { parts, reach: Owner::Fixed });
+            }
+            Intrinsic::Wrap => self.wrap(args[0], self.int(ty)),
+            Intrinsic::RotateRight => self.builder.binary(Binary::Rotr, args[0], args[1]),
+            Intrinsic::RotateRight32 => {
+                let word = self.wrap(args[0], IntType::U64);
+                let rotated = self.builder.binary(Binary::Rotr32, word, args[1]);
+                self.wrap(rotated, IntType::U32)
+            }
+            Intrinsic::LeadingZeros => self.builder.value(Op::Unary(Unary::Clz), args, WORD),
+            Intrinsic::TrailingZeros => self.builder.value(Op::Unary(Unary::Ctz), args, WORD),
+            Intrinsic::CountOnes => self.builder.value(Op::Unary(Unary::Popcount), args, WORD),
+            Intrinsic::SwapBytes => self.builder.value(Op::Unary(Unary::Bswap), args, WORD),
+            Intrinsic::CellExists => self.builder.value(Op::CellExists, args, Scalar::Bool),
+            Intrinsic::Transmute | Intrinsic::FromBytes => unreachable!("these take places"),
+        };
+        Place::of(ty, value)
+    }
+}
