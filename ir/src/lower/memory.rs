@@ -297,3 +297,6 @@ impl Expander<'_> {
         i32::try_from(word as i64).is_ok().then_some(word)
     }
 }
+
+#[cfg(test)]
+mod tests;

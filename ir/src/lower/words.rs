@@ -209,3 +209,6 @@ impl Splitter<'_> {
         }
     }
 }
+
+#[cfg(test)]
+mod tests;
