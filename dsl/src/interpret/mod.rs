@@ -1,18 +1,68 @@
-//! The reference interpreter.
+//! The reference interpreter: it says what a program means, and computes its constants.
+//!
+//! Compiled code is tested against it, so it shares neither arithmetic nor lowering with the compiler.
+//! It walks the typed tree from left to right, copies wherever the language says that a value is
+//! copied, and computes each result exactly before it asks whether that fits the type.
+//!
+//! Where compiled code would go on with whatever memory holds, it stops with a [`Fault`].
 
+mod call;
+mod control;
+mod expr;
+mod intrinsic;
+mod layout;
+mod machine;
+mod memory;
+mod number;
+pub mod operators;
 mod outcome;
+mod pattern;
+mod place;
 
 use cellc_ir::tx::Transaction;
+use machine::{Halt, Machine, Unwind};
+pub use number::Number;
 pub use outcome::{Fault, Location, Outcome, Reason, Stop};
 
-use crate::tree::{FnId, Module, Program};
+use crate::source::Span;
+use crate::tree::{FnId, Module, Origin, Program};
+
+/// The most steps that one constant may take. A step is about one node of the tree.
+pub const CONSTANT_STEP_LIMIT: u64 = 50_000_000;
 
 /// Runs a function without parameters at compile time, and gives its result as it lies in memory.
 pub fn constant(module: &Module, function: FnId) -> Result<Vec<u8>, Stop> {
-    Err(Stop { reason: Reason::StepLimit(0), span: module.functions[function].span, chain: vec![] })
+    evaluate(module, function, None, CONSTANT_STEP_LIMIT)
 }
 
 /// Runs a script on a transaction.
-pub fn run(program: &Program, _transaction: &dyn Transaction, _step_limit: u64) -> Outcome {
-    constant(&program.module, program.main).map_or_else(Outcome::Stopped, |_| Outcome::Accepted)
+pub fn run(program: &Program, transaction: &dyn Transaction, step_limit: u64) -> Outcome {
+    match evaluate(&program.module, program.main, Some(transaction), step_limit) {
+        Ok(_) => Outcome::Accepted,
+        Err(stop) => Outcome::Stopped(stop),
+    }
+}
+
+fn evaluate<'a>(
+    module: &'a Module,
+    function: FnId,
+    transaction: Option<&'a dyn Transaction>,
+    step_limit: u64,
+) -> Result<Vec<u8>, Stop> {
+    let (reason, chain) =
+        match Machine::new(module, function, transaction, step_limit).invoke(function, vec![], &[]) {
+            Ok(value) => return Ok(value.into_vec()),
+            Err(Unwind::Accept) => return Ok(vec![]),
+            Err(Unwind::Halt(halt)) => {
+                let Halt { reason, chain, .. } = *halt;
+                (reason, chain)
+            }
+            Err(Unwind::Break(_) | Unwind::Continue(_) | Unwind::Return) => {
+                (Reason::Fault(Fault::IllTyped), vec![])
+            }
+        };
+    // The code that decodes an entry's parameters is made up, but its calls have the parameters' spans.
+    let in_user_code = chain.iter().find(|at| module.functions[at.function].origin == Origin::User);
+    let shown = in_user_code.or_else(|| chain.iter().rfind(|at| at.span != Span::default()));
+    Err(Stop { reason, span: shown.map_or(module.functions[function].span, |at| at.span), chain })
 }

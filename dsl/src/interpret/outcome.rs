@@ -27,7 +27,7 @@ impl Outcome {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Stop {
     pub reason: Reason,
-    /// The innermost place in the user's own code or, if none was running, in the library.
+    /// The innermost place in the user's own code or, if none was running, the outermost place of all.
     pub span: Span,
     /// Where each running function had got to, innermost first.
     pub chain: Vec<Location>,
