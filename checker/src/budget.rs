@@ -1,0 +1,39 @@
+//! The limit on work, which gives every input an answer in bounded time and memory.
+
+use std::cell::Cell;
+
+use crate::finding::{Checked, Rule};
+
+/// The largest ELF or contract file that is read.
+const LARGEST_INPUT: usize = 16 << 20;
+const BASE_STEPS: u64 = 250_000;
+const STEPS_PER_BYTE: u64 = 64;
+const MOST_STEPS: u64 = 12_000_000;
+
+/// A step is about the work of running one instruction, or of keeping 16 bytes.
+pub struct Budget {
+    left: Cell<u64>,
+}
+
+impl Budget {
+    pub fn for_inputs(elf_bytes: usize, contract_bytes: usize) -> Checked<Self> {
+        for (name, bytes) in [("ELF", elf_bytes), ("contract file", contract_bytes)] {
+            if bytes > LARGEST_INPUT {
+                return Rule::Budget
+                    .refuse(format!("the {name} has {bytes} bytes; the limit is {LARGEST_INPUT}"));
+            }
+        }
+        let steps = BASE_STEPS + STEPS_PER_BYTE * (elf_bytes + contract_bytes) as u64;
+        Ok(Self { left: Cell::new(steps.min(MOST_STEPS)) })
+    }
+
+    pub fn spend(&self, steps: usize) -> Checked<()> {
+        match self.left.get().checked_sub(steps as u64) {
+            Some(left) => {
+                self.left.set(left);
+                Ok(())
+            }
+            None => Rule::Budget.refuse("checking takes more work than is allowed for files of this size"),
+        }
+    }
+}

@@ -1,0 +1,126 @@
+//! The keys of the contract file.
+
+use std::collections::BTreeMap;
+
+use serde::Deserialize;
+
+use crate::finding::{Checked, Rule};
+use crate::report::{ExitCode, Options, Passing, ScriptKind, Step};
+
+const FORMAT: u64 = 1;
+
+pub fn read(text: &str) -> Checked<File> {
+    let malformed = |error| Rule::Format.broken(format!("the contract file is malformed: {error}"));
+    let file = serde_json::from_str::<File>(text);
+    // Another format may have other keys, so its number is the better thing to complain of.
+    let format = match &file {
+        Ok(file) => file.format,
+        Err(_) => serde_json::from_str::<Version>(text).map_err(malformed)?.format,
+    };
+    if format != FORMAT {
+        return Rule::Format
+            .refuse(format!("the contract file has format {format}; this checker reads {FORMAT}"));
+    }
+    file.map_err(malformed)
+}
+
+#[derive(Deserialize)]
+#[serde(expecting = "a JSON object")]
+struct Version {
+    format: u64,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct File {
+    format: u64,
+    pub compiler: String,
+    pub data_hash: String,
+    pub source_hash: String,
+    pub script: ScriptKind,
+    pub options: Options,
+    pub exit_codes: Vec<ExitCode>,
+    pub types: BTreeMap<String, Definition>,
+    pub constants: Vec<Constant>,
+    pub functions: Vec<Function>,
+}
+
+#[derive(Deserialize)]
+#[serde(tag = "kind", rename_all = "lowercase", deny_unknown_fields)]
+pub enum Definition {
+    Struct { word: bool, fields: Vec<Field> },
+    Enum { variants: Vec<Variant> },
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Field {
+    pub name: String,
+    #[serde(rename = "type")]
+    pub ty: String,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Variant {
+    pub name: String,
+    pub number: u32,
+    pub fields: Vec<Field>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Constant {
+    pub name: String,
+    #[serde(rename = "type")]
+    pub ty: String,
+    pub address: u64,
+    pub bytes: String,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Function {
+    pub name: String,
+    pub address: u64,
+    pub parameters: Vec<Parameter>,
+    pub result: Returned,
+    pub steps: Vec<Step>,
+    pub objects: Vec<Object>,
+    pub conversions: Vec<Conversion>,
+    pub body: Vec<String>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Parameter {
+    pub name: String,
+    #[serde(rename = "type")]
+    pub ty: String,
+    pub passing: Passing,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Returned {
+    #[serde(rename = "type")]
+    pub ty: String,
+    pub passing: Passing,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Object {
+    pub name: String,
+    pub owner: String,
+    #[serde(rename = "type")]
+    pub ty: String,
+    pub offset: i64,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Conversion {
+    pub from: String,
+    pub to: String,
+}
