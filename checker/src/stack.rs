@@ -15,7 +15,7 @@ const DIGIT_BITS: u32 = 4;
 const FAN: usize = 1 << DIGIT_BITS;
 const LEVELS: u32 = 8;
 /// The steps that a new node costs.
-const NODE_COST: usize = 2 * FAN;
+const NODE_COST: usize = FAN;
 
 /// Aligned words by their offset from `sp` on entry.
 #[derive(Clone, Default)]

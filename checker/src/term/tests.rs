@@ -3,7 +3,10 @@
 
 use ckb_vm::instructions::{b, execute, i, m, rvc};
 use ckb_vm::machine::VERSION2;
-use ckb_vm::{CoreMachine, DefaultCoreMachine, DefaultMachineBuilder, ISA_B, ISA_IMC, Memory, SparseMemory};
+use ckb_vm::{
+    CoreMachine, DefaultCoreMachine, DefaultMachineBuilder, ISA_B, ISA_IMC, Memory, SparseMemory,
+    SupportMachine,
+};
 use proptest::prelude::*;
 use proptest::sample::{Index, select};
 use strum::IntoEnumIterator;
