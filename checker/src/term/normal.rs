@@ -10,8 +10,8 @@
 use super::{Node, Term, Terms};
 use crate::word::{Binary, Relation, Unary, low_mask, sign_extend};
 
-/// How many layers an identity takes off an operand.
-const LAYERS: usize = 8;
+/// The most layers that an identity takes off an operand, which keeps its work constant.
+const LAYERS: usize = 32;
 
 impl Terms {
     pub fn binary(&mut self, op: Binary, a: Term, b: Term) -> Term {
