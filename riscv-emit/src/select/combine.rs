@@ -1,0 +1,154 @@
+//! Moves pure instructions: together where CKB-VM then fuses them, and later where a result can then
+//! take its operand's register.
+
+use cellc_ir::cfg::Cfg;
+use cellc_ir::{BlockId, Goal};
+use cranelift_entity::SecondaryMap;
+use rustc_hash::{FxHashMap, FxHashSet};
+use smallvec::smallvec;
+
+use crate::isa::{Alu, AluImm};
+use crate::machine::{Function, Instruction, Kind, VReg};
+
+pub fn combine(function: &mut Function, cfg: &Cfg, goal: Goal) {
+    let mut uses = SecondaryMap::<VReg, Uses>::new();
+    for &id in &cfg.order {
+        let block = &function.blocks[id];
+        for value in block.insts.iter().flat_map(|inst| inst.uses.iter().copied()).chain(block.edge_args()) {
+            let uses = &mut uses[value];
+            uses.only_in = (uses.count == 0 || uses.only_in == Some(id)).then_some(id);
+            uses.count += 1;
+        }
+        block.edge_args().for_each(|value| uses[value].on_edge = true);
+    }
+    let mut sunk = SecondaryMap::<BlockId, Vec<Instruction>>::new();
+    for &id in &cfg.order {
+        let insts = &mut function.blocks[id].insts;
+        pair(insts);
+        if goal == Goal::Cycles {
+            add_carries(insts, &uses);
+        }
+        check_first(insts);
+        // A loop's counter is often stepped long before its old value is last read.
+        let innermost = |block| cfg.loops_around(block).next();
+        let target = |inst: &Instruction| {
+            let (Kind::AluImm(AluImm::Addi, _), &[result]) = (inst.kind, &inst.defs[..]) else { return None };
+            uses[result].only_in.filter(|&to| uses[result].on_edge && innermost(to) == innermost(id))
+        };
+        for inst in insts.extract_if(.., |inst| target(inst).is_some()) {
+            sunk[target(&inst).expect("only these were taken")].push(inst);
+        }
+        insert_before_first_uses(insts, std::mem::take(&mut sunk[id]));
+    }
+}
+
+#[derive(Clone, Copy, Default)]
+struct Uses {
+    count: u32,
+    only_in: Option<BlockId>,
+    on_edge: bool,
+}
+
+/// Joins the two halves of a product, or a quotient and its remainder.
+fn pair(insts: &mut Vec<Instruction>) {
+    const PAIRS: [(Alu, Alu); 4] =
+        [(Alu::Mulhu, Alu::Mul), (Alu::Mulh, Alu::Mul), (Alu::Divu, Alu::Remu), (Alu::Div, Alu::Rem)];
+    let mut alone = FxHashMap::<(Alu, VReg, VReg), usize>::default();
+    let mut kept: Vec<Instruction> = Vec::with_capacity(insts.len());
+    for inst in insts.drain(..) {
+        if let Kind::Alu(op) = inst.kind {
+            let key = |op| (op, inst.uses[0], inst.uses[1]);
+            let mut pairs =
+                PAIRS.into_iter().filter(|&(first, second)| op == first || op == second).peekable();
+            let can_pair = pairs.peek().is_some();
+            let partner = pairs.find_map(|(first, second)| {
+                Some((first, second, alone.remove(&key(if op == first { second } else { first }))?))
+            });
+            if let Some((first, second, index)) = partner {
+                kept[index].kind = Kind::Pair(first, second);
+                kept[index].defs.insert(usize::from(op == second), inst.defs[0]);
+                continue;
+            } else if can_pair {
+                alone.insert(key(op), kept.len());
+            }
+        }
+        kept.push(inst);
+    }
+    *insts = kept;
+}
+
+/// Joins an addition with the one that only adds its carry to something.
+fn add_carries(insts: &mut Vec<Instruction>, uses: &SecondaryMap<VReg, Uses>) {
+    if !insts.iter().any(|inst| inst.kind == Kind::Adcs) {
+        return;
+    }
+    let mut defined = FxHashMap::<VReg, usize>::default();
+    let mut read = FxHashSet::default();
+    let mut kept: Vec<Option<Instruction>> = Vec::with_capacity(insts.len());
+    for mut inst in insts.drain(..) {
+        let mut place = kept.len();
+        for (carry, other) in [(0, 1), (1, 0)] {
+            if inst.kind != Kind::Alu(Alu::Add) {
+                break;
+            }
+            let (carry, other) = (inst.uses[carry], inst.uses[other]);
+            let Some(&index) = defined.get(&carry).filter(|_| uses[carry].count == 1) else { continue };
+            let other_is_ready = defined.get(&other).is_none_or(|&at| at < index);
+            let joins = |first: &mut Instruction| {
+                let (Kind::Adcs, &[sum, its_carry]) = (first.kind, &first.defs[..]) else { return false };
+                its_carry == carry && (other_is_ready || other != sum && !read.contains(&sum))
+            };
+            if let Some(first) = kept[index].take_if(joins) {
+                inst.kind = Kind::Add3;
+                inst.uses = smallvec![first.uses[0], first.uses[1], other];
+                inst.defs.insert(0, first.defs[0]);
+                if other_is_ready {
+                    place = index;
+                }
+            }
+        }
+        read.extend(inst.uses.iter().copied());
+        defined.extend(inst.defs.iter().map(|&def| (def, place)));
+        match kept.get_mut(place) {
+            Some(earlier) => *earlier = Some(inst),
+            None => kept.push(Some(inst)),
+        }
+    }
+    insts.extend(kept.into_iter().flatten());
+}
+
+/// A check of a subtraction's operands goes before it, so that they can die there.
+fn check_first(insts: &mut [Instruction]) {
+    for index in 1..insts.len() {
+        let (first, check) = (&insts[index - 1], &insts[index]);
+        if matches!(check.kind, Kind::Check(..))
+            && matches!(first.kind, Kind::Alu(_) | Kind::AluImm(..))
+            && check.uses.contains(&first.uses[0])
+            && !check.uses.contains(&first.defs[0])
+        {
+            insts.swap(index - 1, index);
+        }
+    }
+}
+
+/// `added` is in an order in which it could run. What nothing reads goes before the block's end.
+fn insert_before_first_uses(insts: &mut Vec<Instruction>, added: Vec<Instruction>) {
+    if added.is_empty() {
+        return;
+    }
+    let mut first_use = FxHashMap::default();
+    for (index, inst) in insts.iter().enumerate().rev() {
+        first_use.extend(inst.uses.iter().map(|&value| (value, index)));
+    }
+    let mut all = Vec::with_capacity(insts.len() + added.len());
+    for inst in added.into_iter().rev() {
+        let index = first_use.get(&inst.defs[0]).copied().unwrap_or(insts.len() - 1);
+        let operand = first_use.entry(inst.uses[0]).or_insert(index);
+        *operand = index.min(*operand);
+        all.push((index, inst));
+    }
+    all.reverse();
+    all.extend(insts.drain(..).enumerate());
+    all.sort_by_key(|&(index, _)| index);
+    insts.extend(all.into_iter().map(|(_, inst)| inst));
+}
