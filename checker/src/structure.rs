@@ -172,8 +172,9 @@ impl Walker<'_, '_> {
                 return Ok(false);
             }
             Effect::Branch { target, .. } => {
-                self.arrive(walk, target, state.clone())?;
+                // The target is often an exit. Taking it first keeps few paths waiting.
                 self.go_on(walk, next, state.clone())?;
+                self.arrive(walk, target, state.clone())?;
             }
             Effect::Jump { target: Target::Caller, .. } => self.machine.leave(state, &mut walk.summary)?,
             Effect::Jump { target: Target::Address(callee), link: Register::RA } => {
@@ -216,6 +217,7 @@ impl Walker<'_, '_> {
         if walk.joins.contains_key(&pc) {
             return self.arrive(walk, pc, state);
         }
+        self.machine.budget.spend(STATE_COST)?;
         walk.paths.push((pc, state));
         Ok(())
     }
