@@ -157,10 +157,7 @@ impl Walker<'_, '_> {
         match effect {
             Effect::None => return Ok(false),
             Effect::Load { address, width, to, .. } => {
-                // A function that lends out its first argument's slot and returns what is there has
-                // not saved `a0`, and mistaking that would give a wrong exit code.
-                let restores = width == Width::Double && to != Register::A0;
-                let offset = self.machine.terms.as_frame_offset(address).filter(|_| restores);
+                let offset = self.machine.terms.as_frame_offset(address).filter(|_| width == Width::Double);
                 let value = offset.map_or(Term::UNKNOWN, |offset| state.stack.word(offset));
                 self.machine.write(state, to, value, &mut walk.summary)?;
                 return Ok(false);
@@ -205,7 +202,10 @@ impl Walker<'_, '_> {
             return Rule::StackAccess.refuse("this stores below sp");
         }
         let terms = &self.machine.terms;
-        let saved = terms.as_entry(value).is_some() || terms.as_frame_offset(value).is_some();
+        // A function that lends out its first argument's slot and returns what is then there has not
+        // saved `a0`, and mistaking that would give a wrong exit code.
+        let saved = terms.as_entry(value).is_some_and(|register| register != Register::A0)
+            || terms.as_frame_offset(value).is_some();
         state.stack.store(offset, width, if saved { value } else { Term::UNKNOWN }, self.machine.budget)?;
         let end = offset + i64::from(width.bytes());
         walk.summary.caller_bytes = walk.summary.caller_bytes.max(end.max(0).unsigned_abs());

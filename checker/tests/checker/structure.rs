@@ -68,6 +68,14 @@ fn a_damaged_return_address_is_not_a_return() {
 }
 
 #[test]
+fn the_return_address_may_come_back_in_any_register_but_an_argument_is_not_saved() {
+    let calling = |body| structure(&format!("f: addi sp, sp, -16; {body}; main: li a0, 7; call f; j exit"));
+    passes(calling("sd ra, 0(sp); ld a0, 0(sp); addi sp, sp, 16; jalr zero, 0(a0)"));
+    let report = passes(calling("sd a0, 0(sp); sd zero, 0(a1); ld a0, 0(sp); addi sp, sp, 16; ret"));
+    assert_eq!((report.exit_codes, report.computed_exit_code), (vec![], true));
+}
+
+#[test]
 fn a_syscall_number_is_constant_and_allowed() {
     refuses(structure("main: ecall"), Rule::Syscall, "not a known constant");
     refuses(structure("main: lui a7, 1; addiw a7, a7, -2005; ecall"), Rule::Syscall, "2091 is not allowed");
