@@ -1,1 +1,29 @@
-fn main() {}
+//! The command line of the Cell compiler.
+
+mod arguments;
+mod check;
+mod compile;
+mod files;
+mod reply;
+mod run;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+
+use crate::arguments::{Arguments, Command};
+use crate::reply::Reply;
+
+fn main() -> ExitCode {
+    match Arguments::try_parse() {
+        Ok(Arguments { command, json }) => {
+            let reply = match command {
+                Command::Compile(arguments) => compile::compile(&arguments),
+                Command::Check(arguments) => check::check(&arguments),
+                Command::Run(arguments) => run::run(&arguments),
+            };
+            reply.unwrap_or_else(|failure| *failure).send(json)
+        }
+        Err(error) => Reply::usage(&error).send(std::env::args_os().any(|argument| argument == "--json")),
+    }
+}
