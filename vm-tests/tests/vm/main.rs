@@ -1,0 +1,8 @@
+//! Scripts on whole transactions. One binary, as each is slow to link.
+
+mod cases;
+mod entries;
+mod examples;
+mod independence;
+mod mutation;
+mod witnesses;
