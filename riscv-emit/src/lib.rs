@@ -26,11 +26,11 @@ use cellc_ir::cfg::Cfg;
 use cellc_ir::{BlockId, FuncId, Function, Level, Opt, Options, Program, Site, Types};
 use cranelift_entity::{PrimaryMap, SecondaryMap};
 
-use self::allocate::Location;
+use self::allocate::{Allocated, Location};
 use self::constants::Constants;
 use self::contract::Contract;
 use self::frame::Frame;
-use self::isa::RegSet;
+use self::isa::{Reg, RegSet};
 use self::layout::{Assembled, FAR_BASE, Item, Label, Labels, Line};
 use self::machine::VReg;
 
@@ -147,13 +147,22 @@ impl Generator<'_> {
                 usable = usable - FAR_BASE;
                 continue;
             }
-            self.clobbers[id] = lowered.clobbers;
+            self.clobbers[id] = lowered.clobbers | renamed(&function, &code);
             self.lines.push(lowered.lines);
             let joins =
                 code.blocks.into_iter().map(|(id, block)| (id, lowered.joins[id].zip(block.join))).collect();
             return Ok(Compiled { function, frame, joins, return_address: selected.arrivals[0].1 });
         }
     }
+}
+
+/// The registers of results and of block parameters. They hold new values even where no instruction
+/// has had to write them.
+fn renamed(function: &Function, code: &Allocated) -> RegSet {
+    let results = (0..function.outputs.len().min(abi::WORD_REGISTERS)).map(Reg::argument);
+    let parameters = code.blocks.values().flat_map(|block| block.join.iter().flatten());
+    let register = |&location| if let Location::Register(reg) = location { Some(reg) } else { None };
+    results.chain(parameters.filter_map(register)).collect()
 }
 
 impl Code {

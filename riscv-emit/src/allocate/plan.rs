@@ -54,9 +54,7 @@ pub struct Plan {
 /// The registers that an instruction with fixed registers changes.
 pub fn destroyed(inst: &Instruction, clobbers: &SecondaryMap<FuncId, RegSet>) -> RegSet {
     match inst.kind {
-        Kind::Call(callee) => {
-            (0..inst.defs.len()).map(Reg::argument).collect::<RegSet>() | clobbers[callee] | Reg::RA
-        }
+        Kind::Call(callee) => clobbers[callee] | Reg::RA,
         Kind::Syscall => Reg::A0.into(),
         _ => RegSet::EMPTY,
     }
