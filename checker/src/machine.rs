@@ -143,13 +143,15 @@ impl<'a> Machine<'a> {
         }
     }
 
-    /// The state at a function's first instruction. The program's entry has no caller to return to.
+    /// The state at a function's first instruction. The program's entry has no caller to return to:
+    /// the VM clears every register but `sp` before it starts a script, an `exec` or a `spawn`.
     pub fn start(&mut self, has_caller: bool) -> Checked<State> {
         self.budget.spend(Register::COUNT)?;
         let mut state = State { registers: [Term::UNKNOWN; Register::COUNT], stack: Stack::default() };
         state.set(Register::ZERO, Term::ZERO);
-        for register in Register::writable().filter(|&register| has_caller || register == Register::SP) {
-            state.set(register, self.terms.atom(Atom::Entry(register)));
+        for register in Register::writable() {
+            let is_given = has_caller || register == Register::SP;
+            state.set(register, if is_given { self.terms.atom(Atom::Entry(register)) } else { Term::ZERO });
         }
         Ok(state)
     }

@@ -88,14 +88,12 @@ fn a_check_is_a_branch_to_its_exit() {
 }
 
 #[test]
-fn the_entry_knows_nothing_of_its_registers() {
+fn the_entry_starts_with_its_registers_at_zero() {
+    let exiting = |code| Program::new("main: li a7, 93; ecall").main(&format!("b0:; exit {code}")).check();
+    passes(exiting(0));
+    refuses(exiting(1), Rule::Exit, "exits with 0");
     refuses(
-        Program::new("main: li a7, 93; ecall").main("b0:; exit 0").check(),
-        Rule::Exit,
-        "an unknown value",
-    );
-    refuses(
-        Program::new("main: ret").function("main", &[], "()", "b0:; return").check(),
+        Program::new("main: jalr zero, 0(sp)").function("main", &[], "()", "b0:; return").check(),
         Rule::IndirectJump,
         "cannot follow",
     );

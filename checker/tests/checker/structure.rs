@@ -49,7 +49,7 @@ fn only_valid_instructions_are_reached() {
 #[test]
 fn an_indirect_jump_is_named_and_nothing_is_claimed() {
     let report =
-        refuses(structure("main: ld t0, 0(a0); jalr ra, 0(t0)"), Rule::IndirectJump, "cannot follow");
+        refuses(structure("main: ld t0, 0(sp); jalr ra, 0(t0)"), Rule::IndirectJump, "cannot follow");
     let place = "\n  function  fn_0\n  code      0x4: jalr ra, 0(t0)";
     assert!(report.findings[0].to_string().ends_with(place), "{report}");
     assert_eq!((report.peak_stack_bytes, report.functions), (None, vec![]));
@@ -64,7 +64,7 @@ fn a_damaged_return_address_is_not_a_return() {
     };
     passes(structure(&saving("sd a0, 0(sp)")));
     refuses(structure(&saving("sd a0, 1(sp)")), Rule::IndirectJump, "cannot follow");
-    refuses(structure("main: ret"), Rule::IndirectJump, "cannot follow");
+    refuses(structure("main: ld ra, 0(sp); ret"), Rule::IndirectJump, "cannot follow");
 }
 
 #[test]
@@ -77,7 +77,7 @@ fn the_return_address_may_come_back_in_any_register_but_an_argument_is_not_saved
 
 #[test]
 fn a_syscall_number_is_constant_and_allowed() {
-    refuses(structure("main: ecall"), Rule::Syscall, "not a known constant");
+    refuses(structure("main: ld a7, 0(sp); ecall"), Rule::Syscall, "not a known constant");
     refuses(structure("main: lui a7, 1; addiw a7, a7, -2005; ecall"), Rule::Syscall, "2091 is not allowed");
     refuses(
         structure("f: li a7, 0; ret; main: li a7, 93; call f; ecall"),
@@ -88,7 +88,7 @@ fn a_syscall_number_is_constant_and_allowed() {
 
 #[test]
 fn sp_is_always_known_where_it_is_used() {
-    refuses(structure("main: sub sp, sp, a0"), Rule::StackPointer, "no known distance");
+    refuses(structure("main: ld a0, 0(sp); sub sp, sp, a0"), Rule::StackPointer, "no known distance");
     refuses(structure("main: addi sp, sp, 16"), Rule::StackPointer, "no known distance");
     refuses(structure("main: addi sp, sp, -16; bne a0, a1, main"), Rule::StackPointer, "no known distance");
     refuses(structure("f: addi sp, sp, -16; ret; main: call f"), Rule::StackPointer, "16 bytes too low");
