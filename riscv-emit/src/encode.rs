@@ -288,3 +288,111 @@ fn short_access(store: bool, width: Width, reg: Reg, base: Reg, offset: i32) -> 
         kind | offset | compact(base) << 7 | compact(reg) << 2
     })
 }
+
+#[cfg(test)]
+mod tests {
+    use ckb_vm::instructions::tagged::TaggedInstruction;
+    use ckb_vm::instructions::{b, extract_opcode, i, instruction_opcode_name, m, rvc};
+    use ckb_vm::machine::VERSION2;
+    use strum::IntoEnumIterator;
+
+    use super::*;
+    use crate::isa::{Imm12, RegSet};
+
+    /// The VM's name for the operation, and its operands in the order of assembly.
+    fn decode(encoded: Encoded) -> (String, Vec<i32>) {
+        let bits = match encoded {
+            Encoded::Short(bits) => bits.into(),
+            Encoded::Long(bits) => bits,
+        };
+        let factories = [rvc::factory::<u64>, i::factory::<u64>, m::factory::<u64>, b::factory::<u64>];
+        let decoded = factories.iter().find_map(|factory| factory(bits, VERSION2)).expect("it is valid");
+        let operands = match TaggedInstruction::try_from(decoded).unwrap() {
+            TaggedInstruction::Rtype(r) => vec![r.rd() as i32, r.rs1() as i32, r.rs2() as i32],
+            TaggedInstruction::Itype(i) => vec![i.rd() as i32, i.rs1() as i32, i.immediate_s()],
+            TaggedInstruction::Stype(s) => vec![s.rs2() as i32, s.rs1() as i32, s.immediate_s()],
+            TaggedInstruction::Utype(u) => vec![u.rd() as i32, u.immediate_s()],
+            other => panic!("{other} is fused"),
+        };
+        let name = instruction_opcode_name(extract_opcode(decoded));
+        (name.trim_end_matches("_VERSION1").to_lowercase(), operands)
+    }
+
+    fn assert_decodes(inst: Inst, name: impl ToString, regs: &[Reg], imm: Option<i32>) {
+        let operands: Vec<_> = regs.iter().map(|reg| reg.number() as i32).chain(imm).collect();
+        let (found, mut found_operands) = decode(inst.encode());
+        found_operands.truncate(operands.len());
+        assert_eq!((found, found_operands), (name.to_string().replace('.', ""), operands), "{inst}");
+    }
+
+    /// Some of each kind that the compressed forms tell apart.
+    fn sources() -> impl Iterator<Item = Reg> {
+        let some = (RegSet::GENERAL | Reg::ZERO | Reg::SP).iter();
+        some.filter(|reg| [0, 2, 7, 8, 13, 16, 31].contains(&reg.number()))
+    }
+
+    fn pairs() -> impl Iterator<Item = (Reg, Reg)> {
+        sources().filter(|&rd| rd != Reg::ZERO).flat_map(|rd| sources().map(move |rs| (rd, rs)))
+    }
+
+    #[test]
+    fn computations_decode_as_themselves() {
+        for (rd, a) in pairs() {
+            for (op, b) in Alu::iter().flat_map(|op| sources().map(move |b| (op, b))) {
+                assert_decodes(Inst::Alu(op, rd, a, b), op, &[rd, a, b], None);
+            }
+            Unary::iter().for_each(|op| assert_decodes(Inst::Unary(op, rd, a), op, &[rd, a], None));
+            for op in AluImm::iter() {
+                let range = match op {
+                    AluImm::Roriw | AluImm::Slliw => 0..32,
+                    AluImm::Addi => -2048..2048,
+                    _ if alu_imm_fields(op).1 % 4 == 1 => 0..64,
+                    _ => -40..40,
+                };
+                for imm in range.filter_map(Imm12::new) {
+                    assert_decodes(Inst::AluImm(op, rd, a, imm), op, &[rd, a], Some(imm.get()));
+                }
+            }
+            for value in [1 << 12, 31 << 12, 32 << 12, -32 << 12, -33 << 12, i32::MIN] {
+                assert_decodes(Inst::Lui(rd, value), "lui", &[rd], Some(value));
+            }
+        }
+    }
+
+    #[test]
+    fn accesses_decode_as_themselves() {
+        for ((reg, base), width) in pairs().flat_map(|pair| Width::iter().map(move |width| (pair, width))) {
+            for offset in (-8..520).step_by(2).chain([-2048, 2047]).filter_map(Imm12::new) {
+                let imm = Some(offset.get());
+                assert_decodes(Inst::Load(width, reg, base, offset), format!("l{width}"), &[reg, base], imm);
+                if (width as u32) < 4 {
+                    assert_decodes(
+                        Inst::Store(width, reg, base, offset),
+                        format!("s{width}"),
+                        &[reg, base],
+                        imm,
+                    );
+                }
+            }
+        }
+    }
+
+    #[test]
+    fn branches_and_jumps_reach_as_far_as_their_forms() {
+        let size = |encoded: Option<Encoded>| encoded.map(Encoded::size);
+        for offset in (-4100..4100).step_by(2) {
+            let within = |reach: i32| (-reach..reach).contains(&offset);
+            for relation in Relation::iter() {
+                let encoded = branch(Test { relation, args: [Reg::A0, Reg::ZERO] }, offset, 2);
+                let is_short = within(256) && matches!(relation, Relation::Eq | Relation::Ne);
+                assert_eq!(size(encoded), within(4096).then_some(if is_short { 2 } else { 4 }));
+                encoded.inspect(|&it| assert_eq!(decode(it), (format!("b{relation}"), vec![0, 10, offset])));
+            }
+            assert_eq!(size(jump(Reg::ZERO, offset, 2)), Some(if within(2048) { 2 } else { 4 }));
+            for offset in [offset, offset * 255] {
+                assert_eq!(decode(jump(Reg::ZERO, offset, 2).unwrap()), ("jal".into(), vec![0, offset]));
+            }
+        }
+        assert_eq!(jump(Reg::RA, 1 << 20, 4), None);
+    }
+}

@@ -70,7 +70,7 @@ struct Compiled {
     frame: Frame,
     /// Where each join begins, and where its parameters are.
     joins: SecondaryMap<BlockId, Option<(Label, Vec<Location>)>>,
-    return_address: VReg,
+    return_address: Option<VReg>,
 }
 
 /// Takes an optimised program to the machine level, and says how each function is called.
@@ -100,12 +100,13 @@ pub fn generate(
         .into_iter()
         .map(|(id, function)| generator.compile(id, function))
         .collect::<Result<_, _>>()?;
-    let Generator { constants, mut labels, mut lines, .. } = generator;
+    let Generator { constants, mut labels, mut lines, clobbers, .. } = generator;
 
     // With the entry first, the exits at its end are near the other functions too.
     lines.rotate_right(1);
     let start = constants.bytes.len().next_multiple_of(2);
-    let assembled = layout::finish(lines.concat(), &mut labels, start as u32)?;
+    let unwritten = RegSet::GENERAL - clobbers[program.entry()] - Reg::A0 - Reg::A7;
+    let assembled = layout::finish(lines.concat(), &mut labels, unwritten, start as u32)?;
     let mut image = constants.bytes.clone();
     image.resize(start, 0);
     image.extend(&assembled.bytes);
@@ -127,13 +128,12 @@ struct Generator<'a> {
 impl Generator<'_> {
     fn compile(&mut self, id: FuncId, function: Function) -> Result<Compiled, Error> {
         let cfg = Cfg::new(&function);
-        let selected = select::select(&function, &cfg, &self.constants, self.options.goal());
         let (is_entry, shares) = (id == self.program.entry(), self.options.is_on(Opt::SharedStorage));
+        let selected = select::select(&function, &cfg, &self.constants, self.options.goal(), is_entry);
         // Whether an access lies beyond an immediate's reach shows only once the spills are known.
         let mut usable = RegSet::GENERAL;
         loop {
-            let mut code =
-                allocate::allocate(&selected, &cfg, &self.clobbers, usable, &mut self.constants, is_entry);
+            let mut code = allocate::allocate(&selected, &cfg, &self.clobbers, usable, &mut self.constants);
             let frame = Frame::plan(self.program, &function, &cfg, &code, selected.outgoing_bytes, shares)?;
             let lowered = layout::lower(
                 id,
@@ -151,7 +151,7 @@ impl Generator<'_> {
             self.lines.push(lowered.lines);
             let joins =
                 code.blocks.into_iter().map(|(id, block)| (id, lowered.joins[id].zip(block.join))).collect();
-            return Ok(Compiled { function, frame, joins, return_address: selected.arrivals[0].1 });
+            return Ok(Compiled { function, frame, joins, return_address: selected.return_address });
         }
     }
 }

@@ -118,7 +118,7 @@ fn buffers(f: &mut Formatter, compiled: &Compiled, types: &Types) -> fmt::Result
                 let slot = &compiled.function.slots[id];
                 format!("{}: {} ({id})", slot.owner, types.name(slot.ty))
             }
-            Area::Spill(value) if value == compiled.return_address => "saved return address".into(),
+            Area::Spill(value) if Some(value) == compiled.return_address => "saved return address".into(),
             Area::Spill(value) => format!("spilled {value}"),
             _ => "scratch word".into(),
         };

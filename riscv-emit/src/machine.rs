@@ -177,9 +177,11 @@ impl Block {
 
 #[derive(Default)]
 pub struct Function {
-    /// The entry block's parameters are the values of `arrivals` and `stack_arguments`.
+    /// The entry block's parameters are the return address and the arguments in use.
     pub blocks: SecondaryMap<BlockId, Block>,
     pub constants: PrimaryMap<VReg, Option<Constant>>,
+    /// The entry has none.
+    pub return_address: Option<VReg>,
     /// What the registers hold on entry.
     pub arrivals: Vec<(Reg, VReg)>,
     /// The arguments that can stay where the caller put them, with their offsets in [`Area::Incoming`].

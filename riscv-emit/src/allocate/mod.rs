@@ -109,7 +109,6 @@ pub fn allocate(
     clobbers: &SecondaryMap<FuncId, RegSet>,
     usable: RegSet,
     constants: &mut Constants,
-    is_entry: bool,
 ) -> Allocated {
     let liveness = Liveness::new(function, cfg);
     let plan = Plan::new(function, cfg, &liveness, clobbers);
@@ -128,7 +127,7 @@ pub fn allocate(
         price: Price::default(),
         site: Site::CALLER,
         steps: vec![],
-        written: if is_entry { RegSet::GENERAL } else { RegSet::EMPTY },
+        written: if function.return_address.is_none() { RegSet::GENERAL } else { RegSet::EMPTY },
         seats: SecondaryMap::new(),
         settled: SecondaryMap::new(),
         claims: PerReg::default(),

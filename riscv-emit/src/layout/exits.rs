@@ -3,6 +3,9 @@
 //! A rejected transaction pays no fee, so only their bytes matter. Stubs stand together in *islands*,
 //! as few as the reach of a branch allows. An island costs the accepting path nothing: it follows a
 //! jump, or a check that is inverted to branch over it.
+//!
+//! The VM starts with its registers at zero. If the entry leaves one alone, each of its stubs just adds
+//! to that one the step to the next stub's code, and falls into that stub.
 
 use std::collections::BTreeMap;
 
@@ -18,11 +21,11 @@ const SHARED_BASE: i64 = 96;
 
 /// Ends the script with the code in `a0`.
 pub fn leave(labels: &Labels) -> [Item; 3] {
-    [Item::Label(labels.leave), Item::Inst(Inst::small(Reg::A7, imm(EXIT_SYSCALL))), Item::Inst(Inst::Ecall)]
+    [Item::Label(labels.leave), add(Reg::A7, Reg::ZERO, EXIT_SYSCALL), Item::Inst(Inst::Ecall)]
 }
 
-fn imm(value: i64) -> Imm12 {
-    Imm12::new(value).expect("an exit code is a byte")
+fn add(rd: Reg, rs: Reg, number: i64) -> Item {
+    Item::Inst(Inst::AluImm(AluImm::Addi, rd, rs, Imm12::new(number).expect("exit codes are bytes")))
 }
 
 fn exit_code(item: Item) -> Option<u8> {
@@ -30,49 +33,38 @@ fn exit_code(item: Item) -> Option<u8> {
     Some(code)
 }
 
-pub fn place(lines: &mut Vec<Line>, labels: &mut Labels) {
-    let mut address = 0;
-    let addresses: Vec<u32> = lines.iter().map(|line| (address, address += estimate(line.item)).0).collect();
-    let users: Vec<usize> =
-        (0..lines.len()).filter(|&index| exit_code(lines[index].item).is_some()).collect();
-    let has_short_form =
-        |index: usize| matches!(lines[index].item, Item::Branch(test, _) if test.short_operand().is_some());
-    let short: Vec<u32> =
-        users.iter().filter(|&&index| has_short_form(index)).map(|&index| addresses[index]).collect();
+#[derive(Clone, Copy)]
+struct Stub {
+    /// As the VM reads it, a signed byte.
+    code: i64,
+    label: Label,
+    only_from_entry: bool,
+}
 
-    let mut has_leave = lines.iter().any(|line| line.item == Item::Label(labels.leave));
+/// `counter` is a register that the entry and its callees never write.
+pub fn place(lines: &mut Vec<Line>, labels: &mut Labels, counter: Option<Reg>) {
+    let survey = Survey::new(lines, labels);
+    let mut has_leave = survey.accept.is_some();
     let mut islands = BTreeMap::new();
-    let mut unserved = &users[..];
-    while let (Some(&first), Some(&last)) = (unserved.first(), unserved.last()) {
-        let within = (first..lines.len()).take_while(|&index| addresses[index] <= addresses[first] + REACH);
-        let hosts = within
-            .filter(|&index| exit_code(lines[index].item).is_some() || !lines[index].item.falls_through());
-        let saving = |index: usize| {
-            let below = |address: u32| short.partition_point(|&at| at < address);
-            let near = below(addresses[index] + SHORT_REACH)
-                - below(addresses[index].saturating_sub(SHORT_REACH - 16));
-            near + usize::from(matches!(lines[index].item, Item::Jump(Target::Exit(_))))
-        };
-        let host = hosts.max_by_key(|&index| {
-            let serves_all = addresses[index] + REACH >= addresses[last];
-            (serves_all.then(|| saving(index)), index)
-        });
-        let host = host.expect("the first user can be the host");
-        let served;
-        (served, unserved) =
-            unserved.split_at(unserved.partition_point(|&index| addresses[index] <= addresses[host] + REACH));
-
+    let mut unserved = &survey.users[..];
+    while let Some(host) = survey.host(lines, unserved) {
+        let reached =
+            unserved.partition_point(|&user| survey.addresses[user] <= survey.addresses[host] + REACH);
         let own_code = exit_code(lines[host].item);
-        let mut stubs = BTreeMap::new();
-        for &index in served {
-            let (Item::Branch(_, target) | Item::Jump(target)) = &mut lines[index].item else { continue };
-            if let Target::Exit(code) = *target {
-                *target = Target::Label(*stubs.entry(code).or_insert_with(|| labels.fresh()));
+        let stubs = stubs(lines, &unserved[..reached], own_code, labels);
+        unserved = &unserved[reached..];
+
+        let accept = survey.accept.filter(|_| survey.before_accept == Some(host));
+        let mut island = separate(&stubs, labels);
+        if let Some(counter) = counter {
+            let (chained, falls_into_accept) = chained(&stubs, counter, accept.is_some(), labels);
+            if size(&chained) < size(&island) {
+                island = chained;
+                if let Some(accept) = accept.filter(|_| falls_into_accept) {
+                    lines[accept].item = Item::Inst(Inst::copy(Reg::A0, counter));
+                }
             }
         }
-        let mut stubs: Vec<_> = stubs.into_iter().collect();
-        stubs.sort_by_key(|&(code, _)| Some(code) != own_code);
-        let mut island = island(&stubs, labels);
         if !std::mem::replace(&mut has_leave, true) {
             island.splice(island.len() - 1.., leave(labels));
         }
@@ -95,38 +87,123 @@ pub fn place(lines: &mut Vec<Line>, labels: &mut Labels) {
     }
 }
 
-fn estimate(item: Item) -> u32 {
-    match item {
-        Item::Branch(test, _) if test.short_operand().is_some() => 3,
-        _ => item.likely_size(),
+/// Lines are given by their indexes.
+struct Survey {
+    /// Estimates, as no branch has its form yet.
+    addresses: Vec<u32>,
+    /// The branches and jumps to an exit.
+    users: Vec<usize>,
+    /// The addresses of those that are compressed if they are near enough.
+    short: Vec<u32>,
+    /// The instruction that sets the accepting code, and the one before it.
+    accept: Option<usize>,
+    before_accept: Option<usize>,
+}
+
+impl Survey {
+    fn new(lines: &[Line], labels: &Labels) -> Self {
+        let is_short =
+            |line: &Line| matches!(line.item, Item::Branch(test, _) if test.short_operand().is_some());
+        let mut addresses = vec![0];
+        for (index, line) in lines.iter().enumerate() {
+            addresses.push(addresses[index] + if is_short(line) { 2 } else { line.item.likely_size() });
+        }
+        let users: Vec<_> =
+            (0..lines.len()).filter(|&index| exit_code(lines[index].item).is_some()).collect();
+        let short =
+            users.iter().filter(|&&user| is_short(&lines[user])).map(|&user| addresses[user]).collect();
+        let before = |end: usize| lines[..end].iter().rposition(|line| !matches!(line.item, Item::Label(_)));
+        let accept = lines.iter().position(|line| line.item == Item::Label(labels.leave)).and_then(before);
+        Self { addresses, users, short, accept, before_accept: accept.and_then(before) }
+    }
+
+    /// The line after which the next island goes: the best for the remaining users if it can serve
+    /// them all, and otherwise the last that the first of them reaches.
+    fn host(&self, lines: &[Line], unserved: &[usize]) -> Option<usize> {
+        let (first, last) = (*unserved.first()?, *unserved.last()?);
+        let within =
+            (first..lines.len()).take_while(|&index| self.addresses[index] <= self.addresses[first] + REACH);
+        let hosts = within
+            .filter(|&index| exit_code(lines[index].item).is_some() || !lines[index].item.falls_through());
+        hosts.max_by_key(|&index| {
+            let address = self.addresses[index];
+            let below = |address: u32| self.short.partition_point(|&at| at < address);
+            let near = below(address + SHORT_REACH - 8) - below(address.saturating_sub(SHORT_REACH - 16));
+            let spares_jump = matches!(lines[index].item, Item::Jump(Target::Exit(_)));
+            let halfwords_saved =
+                near + usize::from(spares_jump) + usize::from(self.before_accept == Some(index));
+            ((address + REACH >= self.addresses[last]).then_some(halfwords_saved), index)
+        })
     }
 }
 
-/// Starts with the first stub, and ends with a jump.
-fn island(stubs: &[(u8, Label)], labels: &mut Labels) -> Vec<Item> {
-    // The VM reads the code as a signed byte.
+/// Points the users at new stubs. That for `first` comes first, then the others from its end of the codes.
+fn stubs(lines: &mut [Line], users: &[usize], first: Option<u8>, labels: &mut Labels) -> Vec<Stub> {
     let number = |code: u8| i64::from(code as i8);
-    let is_large = |&&(code, _): &&(u8, Label)| number(code) >= SHARED_BASE - 32;
-    let shares = stubs.iter().filter(is_large).count() > 2;
+    let mut stubs = BTreeMap::new();
+    for &user in users {
+        let line = &mut lines[user];
+        if let Item::Branch(_, target) | Item::Jump(target) = &mut line.item
+            && let Target::Exit(code) = *target
+        {
+            let new = || Stub { code: number(code), label: labels.fresh(), only_from_entry: true };
+            let stub = stubs.entry(number(code)).or_insert_with(new);
+            stub.only_from_entry &= line.function == labels.entry();
+            *target = Target::Label(stub.label);
+        }
+    }
+    let first = first.and_then(|code| stubs.remove(&number(code)));
+    let mut rest: Vec<_> = stubs.into_values().collect();
+    if first.is_none_or(|first| is_large(&first)) {
+        rest.reverse();
+    }
+    first.into_iter().chain(rest).collect()
+}
+
+fn is_large(stub: &Stub) -> bool {
+    stub.code >= SHARED_BASE - 32
+}
+
+fn size(items: &[Item]) -> u32 {
+    items.iter().map(|item| if let Item::Jump(_) = item { 2 } else { item.likely_size() }).sum()
+}
+
+/// Stubs that each set `a0` and jump. Starts with the first.
+fn separate(stubs: &[Stub], labels: &mut Labels) -> Vec<Item> {
+    let shares = stubs.iter().filter(|stub| is_large(stub)).count() > 2;
     let (shared, leave) = (labels.fresh(), Item::Jump(Target::Label(labels.leave)));
-    let mut ordered: Vec<_> = stubs.iter().collect();
-    ordered[1..].sort_by_key(is_large);
+    let mut stubs = stubs.to_vec();
+    stubs.get_mut(1..).unwrap_or_default().sort_by_key(is_large);
     let mut items = vec![];
-    for stub in ordered {
+    for stub in stubs {
         let (base, then) = if shares && is_large(&stub) {
             (SHARED_BASE, Item::Jump(Target::Label(shared)))
         } else {
             (0, leave)
         };
-        items.extend([
-            Item::Label(stub.1),
-            Item::Inst(Inst::small(Reg::A0, imm(number(stub.0) - base))),
-            then,
-        ]);
+        items.extend([Item::Label(stub.label), add(Reg::A0, Reg::ZERO, stub.code - base), then]);
     }
     if shares {
-        let add = Inst::AluImm(AluImm::Addi, Reg::A0, Reg::A0, imm(SHARED_BASE));
-        items.splice(items.len() - 1.., [Item::Label(shared), Item::Inst(add), leave]);
+        items.splice(items.len() - 1.., [Item::Label(shared), add(Reg::A0, Reg::A0, SHARED_BASE), leave]);
     }
     items
+}
+
+/// Stubs that fall into each other, with separate ones for the other functions. Starts with the first.
+/// Also says whether they end with the code in `counter`, for the accepting exit to take from there.
+fn chained(stubs: &[Stub], counter: Reg, accept_follows: bool, labels: &mut Labels) -> (Vec<Item>, bool) {
+    let (ours, others): (Vec<Stub>, Vec<Stub>) = stubs.iter().partition(|stub| stub.only_from_entry);
+    let others = separate(&others, labels);
+    let Some(last) = ours.last() else { return (others, false) };
+    let chain_is_last = others.is_empty() || !stubs[0].only_from_entry;
+    let falls_into_accept = accept_follows && chain_is_last;
+    let step =
+        |pair: &[Stub]| [Item::Label(pair[0].label), add(counter, counter, pair[0].code - pair[1].code)];
+    let mut chain: Vec<_> = ours.windows(2).flat_map(step).chain([Item::Label(last.label)]).collect();
+    if falls_into_accept {
+        chain.push(add(counter, counter, last.code));
+    } else {
+        chain.extend([add(Reg::A0, counter, last.code), Item::Jump(Target::Label(labels.leave))]);
+    }
+    (if chain_is_last { [others, chain] } else { [chain, others] }.concat(), falls_into_accept)
 }

@@ -123,3 +123,37 @@ fn sbb(insts: &[Inst]) -> Option<bool> {
     let fuses = insts[0] == real[0] && left == a && insts[2..] == real[2..] && are_distinct(&[a, b, c, d]);
     fuses.then_some(unchecked == b)
 }
+
+#[cfg(test)]
+mod tests {
+    use cellc_ir::{FuncId, Site};
+    use cranelift_entity::EntityRef;
+
+    use super::*;
+
+    /// The positions of the instructions that have to change.
+    fn changes(insts: &[Inst]) -> Vec<usize> {
+        let line = |&inst| Line { item: Item::Inst(inst), function: FuncId::new(0), site: Site::CALLER };
+        let mut lines: Vec<_> = insts.iter().map(line).collect();
+        avoid_faults(&mut lines);
+        (0..insts.len()).filter(|&index| lines[index].item != Item::Inst(insts[index])).collect()
+    }
+
+    #[test]
+    fn a_false_sbb_is_taken_apart_and_a_true_one_is_not() {
+        let [a, b, c, d, e] = [0, 1, 2, 3, 4].map(Reg::argument);
+        let mut insts = Inst::sbb(a, b, c, d);
+        assert_eq!(changes(&insts), []);
+        insts[1] = Inst::Alu(Alu::Sltu, d, a, e);
+        assert_eq!(changes(&insts), [4]);
+    }
+
+    #[test]
+    fn only_a_run_of_256_bytes_is_broken() {
+        let [a, b, c, d] = [0, 1, 2, 3].map(Reg::argument);
+        let run =
+            |others| [Inst::sbb(a, b, c, d).repeat(12), vec![Inst::Alu(Alu::Mul, a, b, c); others]].concat();
+        assert_eq!(changes(&run(3)), []);
+        assert_eq!(changes(&run(4)), [59]);
+    }
+}

@@ -33,8 +33,7 @@ pub fn lower(
     labels: &mut Labels,
     constants: &mut Constants,
 ) -> Lowered {
-    let is_entry = labels.functions.last().is_some_and(|(last, _)| last == function);
-    let accept = is_entry.then(|| add_accepting_exit(blocks)).flatten();
+    let accept = (function == labels.entry()).then(|| add_accepting_exit(blocks)).flatten();
     let order = order(blocks, accept);
     let names: PrimaryMap<BlockId, Label> = blocks.keys().map(|_| labels.fresh()).collect();
     let target = |id| match order.destinations[id] {

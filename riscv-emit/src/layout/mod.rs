@@ -14,7 +14,7 @@ pub use self::assemble::Assembled;
 pub use self::lower::{FAR_BASE, lower};
 use crate::Error;
 use crate::encode::Test;
-use crate::isa::Inst;
+use crate::isa::{Inst, RegSet};
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Label(u32);
@@ -36,6 +36,10 @@ impl Labels {
 
     pub fn function(&self, id: FuncId) -> Label {
         self.functions[id]
+    }
+
+    fn entry(&self) -> FuncId {
+        self.functions.last().expect("a program has an entry").0
     }
 
     fn fresh(&mut self) -> Label {
@@ -88,9 +92,15 @@ impl Line {
 }
 
 /// Encodes the functions' lines, for an image in which `start` bytes come before them.
-pub fn finish(mut lines: Vec<Line>, labels: &mut Labels, start: u32) -> Result<Assembled, Error> {
+/// `unwritten` are the registers that stay zero all through the entry.
+pub fn finish(
+    mut lines: Vec<Line>,
+    labels: &mut Labels,
+    unwritten: RegSet,
+    start: u32,
+) -> Result<Assembled, Error> {
     tails::merge(&mut lines, labels);
-    exits::place(&mut lines, labels);
+    exits::place(&mut lines, labels, unwritten.first());
     fusion::avoid_faults(&mut lines);
     assemble::assemble(lines, start)
 }

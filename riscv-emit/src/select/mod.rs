@@ -17,11 +17,18 @@ use rustc_hash::FxHashMap;
 
 use crate::abi::{Place, WORD_REGISTERS};
 use crate::constants::Constants;
-use crate::isa::{Alu, Imm12, Reg, Width};
+use crate::isa::{Alu, Imm12, Reg, RegSet, Width};
+use crate::layout::FAR_BASE;
 use crate::machine::{self, Area, Constant, Displacement, Edge, Instruction, Kind, StackPlace, VReg};
 use crate::price::Price;
 
-pub fn select(function: &Function, cfg: &Cfg, constants: &Constants, goal: Goal) -> machine::Function {
+pub fn select(
+    function: &Function,
+    cfg: &Cfg,
+    constants: &Constants,
+    goal: Goal,
+    is_entry: bool,
+) -> machine::Function {
     let mut selector = Selector::new(function, constants, goal);
     let link = selector.temporary();
     for &id in cfg.order.iter().rev() {
@@ -37,7 +44,11 @@ pub fn select(function: &Function, cfg: &Cfg, constants: &Constants, goal: Goal)
         selector.output.blocks[id].price =
             if rejects { Price::REJECTING } else { Price::new(goal, cfg.loop_depth(id)) };
     }
-    selector.receive_arguments(link);
+    if is_entry {
+        selector.start_from_zeros()
+    } else {
+        selector.receive_arguments(link)
+    }
     combine::combine(&mut selector.output, cfg, goal);
     selector.output
 }
@@ -233,7 +244,14 @@ impl<'a> Selector<'a> {
         self.push(Kind::Load(Width::D, displacement), &[base], &[to]);
     }
 
+    /// The VM clears the registers before it starts a script. Making the frame may take one.
+    fn start_from_zeros(&mut self) {
+        let zero = self.constant(Constant::Word(0));
+        self.output.arrivals = (RegSet::GENERAL - FAR_BASE).iter().map(|reg| (reg, zero)).collect();
+    }
+
     fn receive_arguments(&mut self, link: VReg) {
+        self.output.return_address = Some(link);
         let mut params = vec![link];
         self.output.arrivals.push((Reg::RA, link));
         // Results on the stack overwrite the arguments there.
