@@ -235,7 +235,8 @@ pub enum ParamSource {
 #[derive(Clone, Debug)]
 pub struct Body {
     pub span: Span,
-    pub(super) parsed: OnceLock<Result<Expr, Vec<Diagnostic>>>,
+    pub(super) parameter_named_any: Option<Span>,
+    pub(super) parsed: OnceLock<Result<Expr, Diagnostic>>,
 }
 
 #[derive(Clone, Debug)]

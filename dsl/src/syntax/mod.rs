@@ -1,9 +1,56 @@
 //! From text to the [`ast`].
+//!
+//! pest stops at its first error and recurses as deeply as its input nests. So a scanner first
+//! matches the brackets and cuts the file into items, and pest is given one signature or one body at
+//! a time. No tree that leaves this module is deeper than [`MAX_DEPTH`], give or take a few levels.
 
 pub mod ast;
+mod brackets;
+mod expected;
+mod expr;
+mod grammar;
+mod item;
+mod literal;
+mod operators;
+mod outline;
+mod pattern;
+mod scan;
+mod types;
 
 use crate::diagnostic::{Code, Diagnostic};
-use crate::source::{FileId, Sources, Span};
+use crate::source::{FileId, Sources};
+use grammar::{Reader, Rule};
+use scan::Scan;
+
+/// How deeply brackets may nest.
+pub const MAX_BRACKET_DEPTH: usize = 64;
+
+/// How deep an expression, a pattern or a type may be. Each operator of a chain counts as a level.
+pub const MAX_DEPTH: usize = 256;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::EnumIter)]
+pub enum SyntaxError {
+    Unexpected = 1,
+    MissingSeparator = 2,
+    UnbalancedBracket = 3,
+    Unterminated = 4,
+    BadNumber = 5,
+    BadText = 6,
+    ChainedComparison = 7,
+    AssignmentAsCondition = 8,
+    BadAttribute = 9,
+    BadSignature = 10,
+    Misplaced = 11,
+    ReservedWord = 12,
+    LetWithoutValue = 13,
+    TooDeep = 20,
+}
+
+impl From<SyntaxError> for Code {
+    fn from(error: SyntaxError) -> Code {
+        Code(error as u16)
+    }
+}
 
 /// When the bodies of functions are parsed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -18,21 +65,22 @@ pub enum Bodies {
 pub fn parse_file(
     sources: &Sources,
     file: FileId,
-    _bodies: Bodies,
+    bodies: Bodies,
     diagnostics: &mut Vec<Diagnostic>,
 ) -> ast::File {
-    diagnostics.push(no_parser(sources.file(file).span()));
-    ast::File::default()
+    let scan = Scan::new(sources, sources.file(file).span());
+    ast::File { items: outline::items(sources, &scan, bodies, diagnostics) }
 }
 
 impl ast::Body {
     /// The body, which is an [`ast::ExprKind::Block`]. With [`Bodies::Now`] its errors have already
     /// been reported.
-    pub fn get(&self, _sources: &Sources) -> Result<&ast::Expr, &[Diagnostic]> {
-        self.parsed.get_or_init(|| Err(vec![no_parser(self.span)])).as_ref().map_err(Vec::as_slice)
+    pub fn get(&self, sources: &Sources) -> Result<&ast::Expr, &[Diagnostic]> {
+        let parse = || {
+            let scan = Scan::new(sources, self.span);
+            let mut parts = grammar::parse(&scan, Rule::body_text, self.span)?;
+            Reader::new(self.span, self.parameter_named_any).block(parts.one())
+        };
+        self.parsed.get_or_init(parse).as_ref().map_err(std::slice::from_ref)
     }
-}
-
-fn no_parser(span: Span) -> Diagnostic {
-    Diagnostic::new(Code(1), "the parser is not built yet", span)
 }

@@ -1,0 +1,51 @@
+//! Programs, and the errors that a person sees for them.
+//!
+//! A file under `messages/` holds cases. Each starts with `//= title`, followed by `: E0001 E0002` if
+//! it must be refused with those codes. The `.snap` file beside it shows the messages in full.
+
+use std::path::Path;
+
+use cellc_dsl::diagnostic::{Diagnostic, Style, render_all};
+use cellc_dsl::source::Sources;
+use cellc_dsl::syntax::{Bodies, parse_file};
+
+datatest_stable::harness! {
+    { test = syntax, root = "tests/messages/syntax", pattern = r"\.cell$" },
+}
+
+fn syntax(path: &Path, text: String) -> datatest_stable::Result<()> {
+    check_cases(path, &text, |source| {
+        let (mut sources, mut errors) = (Sources::default(), vec![]);
+        let file = sources.add("case.cell", source).unwrap();
+        parse_file(&sources, file, Bodies::Now, &mut errors);
+        (sources, errors)
+    })
+}
+
+fn check_cases(
+    path: &Path,
+    text: &str,
+    run: impl Fn(&str) -> (Sources, Vec<Diagnostic>),
+) -> datatest_stable::Result<()> {
+    let (mut shown, mut wrong) = (String::new(), String::new());
+    for case in text.split("//= ").skip(1) {
+        let (heading, source) = case.split_once('\n').ok_or("a case has no source")?;
+        let (title, expected) = heading.split_once(": ").unwrap_or((heading, ""));
+        let (sources, errors) = run(source);
+        let report = format!("=== {title}\n\n{}\n", render_all(&errors, &sources, Style::Plain));
+        if !errors.iter().map(|error| error.code.to_string()).eq(expected.split_whitespace()) {
+            wrong += &report;
+        } else if !errors.is_empty() {
+            shown += &report;
+        }
+    }
+    assert!(wrong.is_empty(), "these cases do not give the codes in their headings:\n\n{wrong}");
+    if !shown.is_empty() {
+        let folder = path.canonicalize()?.with_file_name("");
+        let name = path.file_stem().ok_or("a file has no name")?.to_string_lossy();
+        insta::with_settings!({ snapshot_path => folder, prepend_module_to_snapshot => false, omit_expression => true }, {
+            insta::assert_snapshot!(&*name, shown);
+        });
+    }
+    Ok(())
+}
