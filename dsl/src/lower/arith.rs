@@ -114,6 +114,11 @@ impl<'a> Lowering<'a> {
     }
 
     fn divide_wide(&mut self, op: Arith, ty: TypeId, a: Operand, b: Operand) -> Flow<Operand> {
+        if let (false, Some(power)) = (self.int(ty).signed, b.word().filter(|word| word.is_power_of_two())) {
+            let (op, by) =
+                if op == Arith::Div { (Arith::Shr, power.ilog2().into()) } else { (Arith::And, power - 1) };
+            return Ok(self.overflowing(op, self.int(ty), a, Word(by))[0]);
+        }
         let callee =
             divider(self.module, op, ty).expect("the type checker names a divider for each wide type");
         let both = self.slot(TEMPORARY, self.module.functions[callee].result, Owner::Fixed);

@@ -12,8 +12,8 @@ use crate::tree::{ClosureArg, Expr, FnId, Pattern};
 /// The most expressions that inlining may add to a program. A block of the chain holds fewer bytes.
 const INLINED_EXPRESSIONS: usize = 1_000_000;
 
-/// How deep inlined calls may nest, which bounds the lowering's own recursion.
-const INLINED_DEPTH: usize = 64;
+/// How deep in an expression a call may be inlined, which bounds the lowering's own recursion.
+const INLINED_DEPTH: usize = 2048;
 
 #[derive(Clone, Copy)]
 pub struct Closure<'a> {
@@ -138,8 +138,8 @@ impl<'a> Lowering<'a> {
             let message = format!("inlining closures adds more than {INLINED_EXPRESSIONS} expressions");
             return self.refuse(Limit::InlinedSize, &message, hint);
         }
-        if self.frames.len() > INLINED_DEPTH {
-            let message = format!("calls that take closures nest more than {INLINED_DEPTH} deep");
+        if self.depth > INLINED_DEPTH {
+            let message = format!("inlining closures nests expressions more than {INLINED_DEPTH} deep");
             return self.refuse(Limit::InlinedDepth, &message, hint);
         }
         Ok(())

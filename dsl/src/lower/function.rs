@@ -33,6 +33,8 @@ pub struct Lowering<'a> {
     pub current: usize,
     /// The latest expression in the user's own code.
     pub span: Span,
+    /// How many expressions are being lowered, one inside the other.
+    pub depth: usize,
     pub exits: Vec<Exit>,
     pub return_to: ExitId,
     /// The oldest exit that has been taken while [`watch_exits`](Self::watch_exits) runs.
@@ -87,6 +89,7 @@ pub fn lower(
         frames: vec![],
         current: 0,
         span: source.span,
+        depth: 0,
         exits: vec![],
         return_to: ExitId::FUNCTION,
         oldest_taken: ExitId::FUNCTION,
@@ -173,7 +176,9 @@ impl<'a> Lowering<'a> {
         let outer = (self.builder.site, self.span);
         self.builder.site = self.site(expr.span);
         self.output.inlined += usize::from(self.frames.len() > 1);
+        self.depth += 1;
         let result = body(self);
+        self.depth -= 1;
         (self.builder.site, self.span) = outer;
         result
     }
