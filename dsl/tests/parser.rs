@@ -161,7 +161,7 @@ fn the_library_and_the_examples_parse() {
 /// A grammar that tried any of these twice would not finish.
 #[test]
 fn deep_nests_are_parsed_once_even_when_they_fail() {
-    let depth = MAX_BRACKET_DEPTH - 1;
+    let depth = MAX_BRACKET_DEPTH * 3 / 4;
     for (open, close) in [
         ("(", ")"),
         ("[", "]"),

@@ -69,6 +69,8 @@ pub enum AttributeKind {
     AllowSharedOutputs,
     /// On a struct or an enum.
     Derive(Vec<Ident>),
+    /// `#[word]`, on a struct of the library that wraps one `u64` and is passed as an integer is.
+    Word,
 }
 
 /// `use a::b as c;`, or `use a::*;`. For `a::{self}` the path is `a`.

@@ -72,6 +72,7 @@ impl Reader {
                 AttributeKind::Inline(_) => (function == Some(FunctionKind::Fn), "a `fn`"),
                 AttributeKind::Tag(_) => (function == Some(FunctionKind::Action), "an `action`"),
                 AttributeKind::AllowSharedOutputs => (function == Some(FunctionKind::Lock), "a `lock`"),
+                AttributeKind::Word => (matches!(item, ItemKind::Struct(_)), "a struct"),
                 AttributeKind::Derive(_) => {
                     (matches!(item, ItemKind::Struct(_) | ItemKind::Enum(_)), "a struct or an enum")
                 }
@@ -79,7 +80,7 @@ impl Reader {
             if !fits {
                 return Err(bad_attribute(format!("this attribute belongs on {place}"), span));
             }
-            // Each kind of item takes one kind of attribute, so a second would contradict the first.
+            // Each kind of function takes one kind of attribute, so a second would contradict the first.
             if let Some(first) = attributes.first().filter(|_| function.is_some()) {
                 return Err(
                     bad_attribute("this attribute is given twice", span).also(first.span, "first here")
@@ -102,6 +103,7 @@ impl Reader {
             ("inline", ["always"], None) => AttributeKind::Inline(Inline::Always),
             ("inline", ["never"], None) => AttributeKind::Inline(Inline::Never),
             ("allow", ["shared_outputs"], None) => AttributeKind::AllowSharedOutputs,
+            ("word", [], None) => AttributeKind::Word,
             ("derive", _, None) => AttributeKind::Derive(names),
             ("tag", _, Some(number)) => {
                 let (value, _) = literal::number(number.as_str(), self.span(&number))?;
