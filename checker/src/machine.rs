@@ -144,7 +144,7 @@ impl<'a> Machine<'a> {
     }
 
     /// The state at a function's first instruction. The program's entry has no caller to return to:
-    /// the VM clears every register but `sp` before it starts a script, an `exec` or a `spawn`.
+    /// the VM clears its registers, and sets `sp`, before it starts a script, an `exec` or a `spawn`.
     pub fn start(&mut self, has_caller: bool) -> Checked<State> {
         self.budget.spend(Register::COUNT)?;
         let mut state = State { registers: [Term::UNKNOWN; Register::COUNT], stack: Stack::default() };
@@ -152,6 +152,11 @@ impl<'a> Machine<'a> {
         for register in Register::writable() {
             let is_given = has_caller || register == Register::SP;
             state.set(register, if is_given { self.terms.atom(Atom::Entry(register)) } else { Term::ZERO });
+        }
+        if !has_caller {
+            // On VM 1, an `exec` whose arguments overfill the stack puts its error in `a0` and then
+            // starts the new program all the same.
+            state.set(Register::A0, Term::UNKNOWN);
         }
         Ok(state)
     }

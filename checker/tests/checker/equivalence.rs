@@ -88,8 +88,11 @@ fn a_check_is_a_branch_to_its_exit() {
 }
 
 #[test]
-fn the_entry_starts_with_its_registers_at_zero() {
-    let exiting = |code| Program::new("main: li a7, 93; ecall").main(&format!("b0:; exit {code}")).check();
+fn the_entry_starts_with_its_registers_at_zero_but_for_a0() {
+    let unset = Program::new("main: li a7, 93; ecall").main("b0:; exit 0");
+    refuses(unset.check(), Rule::Exit, "an unknown value");
+    let exiting =
+        |code| Program::new("main: mv a0, s0; li a7, 93; ecall").main(&format!("b0:; exit {code}")).check();
     passes(exiting(0));
     refuses(exiting(1), Rule::Exit, "exits with 0");
     refuses(

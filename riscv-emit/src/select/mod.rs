@@ -244,10 +244,11 @@ impl<'a> Selector<'a> {
         self.push(Kind::Load(Width::D, displacement), &[base], &[to]);
     }
 
-    /// The VM clears the registers before it starts a script. Making the frame may take one.
+    /// The VM clears the registers before it starts a script. Making the frame may take one, and
+    /// `exec` may leave an error code in `a0`.
     fn start_from_zeros(&mut self) {
         let zero = self.constant(Constant::Word(0));
-        self.output.arrivals = (RegSet::GENERAL - FAR_BASE).iter().map(|reg| (reg, zero)).collect();
+        self.output.arrivals = (RegSet::GENERAL - FAR_BASE - Reg::A0).iter().map(|reg| (reg, zero)).collect();
     }
 
     fn receive_arguments(&mut self, link: VReg) {
