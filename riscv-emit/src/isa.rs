@@ -132,6 +132,12 @@ impl<T: Into<RegSet>> Sub<T> for RegSet {
 #[derive(Clone, Copy, Default)]
 pub struct PerReg<T>([T; 32]);
 
+impl<T: PartialEq> PerReg<T> {
+    pub fn positions(&self, wanted: T) -> RegSet {
+        RegSet(self.0.iter().rfold(0, |set, item| set << 1 | u32::from(*item == wanted)))
+    }
+}
+
 impl<T> Index<Reg> for PerReg<T> {
     type Output = T;
 

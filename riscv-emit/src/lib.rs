@@ -26,7 +26,7 @@ use cellc_ir::cfg::Cfg;
 use cellc_ir::{BlockId, FuncId, Function, Level, Opt, Options, Program, Site, Types};
 use cranelift_entity::{PrimaryMap, SecondaryMap};
 
-use self::allocate::{Allocated, Location};
+use self::allocate::{Allocated, Analysis, Location};
 use self::constants::Constants;
 use self::contract::Contract;
 use self::frame::Frame;
@@ -130,10 +130,11 @@ impl Generator<'_> {
         let cfg = Cfg::new(&function);
         let (is_entry, shares) = (id == self.program.entry(), self.options.is_on(Opt::SharedStorage));
         let selected = select::select(&function, &cfg, &self.constants, self.options.goal(), is_entry);
+        let analysis = Analysis::new(&selected, &cfg, &self.clobbers);
         // Whether an access lies beyond an immediate's reach shows only once the spills are known.
         let mut usable = RegSet::GENERAL;
         loop {
-            let mut code = allocate::allocate(&selected, &cfg, &self.clobbers, usable, &mut self.constants);
+            let mut code = allocate::allocate(&analysis, usable, &mut self.constants);
             let frame = Frame::plan(self.program, &function, &cfg, &code, selected.outgoing_bytes, shares)?;
             let lowered = layout::lower(
                 id,

@@ -95,6 +95,8 @@ fn the_entry_starts_with_its_registers_at_zero_but_for_a0() {
         |code| Program::new("main: mv a0, s0; li a7, 93; ecall").main(&format!("b0:; exit {code}")).check();
     passes(exiting(0));
     refuses(exiting(1), Rule::Exit, "exits with 0");
+    let returning = Program::new("main: ret").function("main", &[], "()", "b0:; return").check();
+    refuses(returning, Rule::Return, "loops without doing what the IR does");
     refuses(
         Program::new("main: jalr zero, 0(sp)").function("main", &[], "()", "b0:; return").check(),
         Rule::IndirectJump,

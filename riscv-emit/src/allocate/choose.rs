@@ -12,6 +12,8 @@ use crate::price::{BYTE, Cost};
 
 /// How many of a register's coming demands are looked at.
 const FORESIGHT: usize = 8;
+/// In instructions for each use that a compact register would shorten.
+const SPARSE_USES: Position = 64;
 
 /// Ties go to the first: argument registers, which callers expect to lose, and `ra` last.
 static ORDER: LazyLock<Vec<Reg>> = LazyLock::new(|| {
@@ -74,7 +76,9 @@ impl Allocator<'_> {
         let life = &self.plan.lives[value];
         let family = self.plan.family(value);
         let mut cost = self.loss(reg) + self.demands_cost(value, reg);
-        cost += match (life.compact, reg.is_compact()) {
+        // A few uses do not pay for keeping one of the eight from all others for long.
+        let is_sparse = life.horizon.max(life.end).saturating_sub(self.position) / SPARSE_USES > life.compact;
+        cost += match (if is_sparse { 0 } else { life.compact.min(3) }, reg.is_compact()) {
             (0, true) => 2,
             (_, true) => 0,
             (uses, false) => Cost::from(uses) * (2 * BYTE - 1),

@@ -17,7 +17,7 @@ pub type Distance = u32;
 
 pub const NEVER: Distance = Distance::MAX;
 const FAR: Distance = 1 << 16;
-const MOST_VALUES: usize = 96;
+const MOST_VALUES: usize = 64;
 const MOST_CONSTANTS: usize = 24;
 
 /// Sorted by value.
@@ -112,21 +112,25 @@ impl<'a> Liveness<'a> {
     }
 
     fn nearest(&mut self, mut live: LiveSet) -> LiveSet {
-        live.sort_unstable();
+        // Mostly runs that are sorted already, which this sort only merges.
+        live.sort();
         live.dedup_by_key(|&mut (value, _)| value);
-        if live.len() <= MOST_CONSTANTS {
-            return live;
-        }
-        let (mut constants, mut values): (LiveSet, LiveSet) =
-            live.into_iter().partition(|&(value, _)| self.function.is_constant(value));
-        for (set, most) in [(&mut constants, MOST_CONSTANTS), (&mut values, MOST_VALUES)] {
-            if set.len() > most {
-                set.select_nth_unstable_by_key(most, |&(value, distance)| (distance, value));
-                set.drain(most..).for_each(|(value, _)| _ = self.distant.insert(value));
+        for (of_constants, most) in [(true, MOST_CONSTANTS), (false, MOST_VALUES)] {
+            if live.len() <= most {
+                break;
+            }
+            let is_of_kind = |value| self.function.is_constant(value) == of_constants;
+            let mut kind: Vec<_> = live
+                .iter()
+                .filter(|&&(value, _)| is_of_kind(value))
+                .map(|&(value, distance)| (distance, value))
+                .collect();
+            if kind.len() > most {
+                let limit = *kind.select_nth_unstable(most).1;
+                kind[most..].iter().for_each(|&(_, value)| _ = self.distant.insert(value));
+                live.retain(|&(value, distance)| (distance, value) < limit || !is_of_kind(value));
             }
         }
-        let mut live = [values, constants].concat();
-        live.sort_unstable();
         live
     }
 

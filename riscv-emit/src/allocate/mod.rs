@@ -103,20 +103,30 @@ pub struct Allocated {
     pub spills: Vec<Spill>,
 }
 
-pub fn allocate(
-    function: &Function,
-    cfg: &Cfg,
-    clobbers: &SecondaryMap<FuncId, RegSet>,
-    usable: RegSet,
-    constants: &mut Constants,
-) -> Allocated {
-    let liveness = Liveness::new(function, cfg);
-    let plan = Plan::new(function, cfg, &liveness, clobbers);
+/// What allocation needs to know of a function, whichever registers it may use.
+pub struct Analysis<'a> {
+    function: &'a Function,
+    cfg: &'a Cfg,
+    clobbers: &'a SecondaryMap<FuncId, RegSet>,
+    liveness: Liveness<'a>,
+    plan: Plan,
+}
+
+impl<'a> Analysis<'a> {
+    /// `clobbers` are the registers that each callee may change.
+    pub fn new(function: &'a Function, cfg: &'a Cfg, clobbers: &'a SecondaryMap<FuncId, RegSet>) -> Self {
+        let liveness = Liveness::new(function, cfg);
+        Self { function, cfg, clobbers, plan: Plan::new(function, cfg, &liveness, clobbers), liveness }
+    }
+}
+
+pub fn allocate(analysis: &Analysis, usable: RegSet, constants: &mut Constants) -> Allocated {
+    let &Analysis { function, cfg, clobbers, ref liveness, ref plan } = analysis;
     let mut allocator = Allocator {
         function,
         cfg,
-        liveness: &liveness,
-        plan: &plan,
+        liveness,
+        plan,
         clobbers,
         usable,
         constants,

@@ -26,8 +26,8 @@ pub struct Life {
     heir: Option<VReg>,
     /// Where that chain ends.
     pub horizon: Position,
-    /// How many instructions on the chain are shorter with one of `x8` to `x15`, up to 3.
-    pub compact: u8,
+    /// How many instructions on the chain are shorter with one of `x8` to `x15`.
+    pub compact: u32,
 }
 
 /// An instruction's claim on a register.
@@ -119,7 +119,7 @@ impl Plan {
             }
             if wants_compact(function, inst) {
                 for &value in inst.uses.iter().chain(&inst.defs) {
-                    self.lives[value].compact = (self.lives[value].compact + 1).min(3);
+                    self.lives[value].compact += 1;
                 }
             }
         }
@@ -174,7 +174,7 @@ impl Plan {
         if life.heir.is_none() {
             life.heir = Some(family);
             life.horizon = life.horizon.max(heir.horizon).max(heir.end);
-            life.compact = (life.compact + heir.compact).min(3);
+            life.compact = life.compact.saturating_add(heir.compact);
         }
     }
 

@@ -24,7 +24,7 @@ impl Contents {
     }
 
     pub fn find(&self, value: VReg) -> RegSet {
-        self.iter().filter(|&(_, held)| held == value).map(|(reg, _)| reg).collect()
+        self.values.positions(value.into())
     }
 
     /// Whether the value's home holds it, given that it is live.

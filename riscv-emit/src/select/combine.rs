@@ -1,16 +1,16 @@
-//! Moves pure instructions: together where CKB-VM then fuses them, and later where a result can then
-//! take its operand's register.
+//! Improvements that need a whole function's selected instructions. Pure ones move: together where
+//! CKB-VM then fuses them, and later where a result can then take its operand's register.
 
 use cellc_ir::cfg::Cfg;
-use cellc_ir::{BlockId, Goal};
+use cellc_ir::{BlockId, Goal, Relation};
 use cranelift_entity::SecondaryMap;
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::smallvec;
 
-use crate::isa::{Alu, AluImm};
+use crate::isa::{Alu, AluImm, Imm12};
 use crate::machine::{Function, Instruction, Kind, VReg};
 
-pub fn combine(function: &mut Function, cfg: &Cfg, goal: Goal) {
+pub fn combine(function: &mut Function, cfg: &Cfg, zero: VReg, goal: Goal) {
     let mut uses = SecondaryMap::<VReg, Uses>::new();
     for &id in &cfg.order {
         let block = &function.blocks[id];
@@ -23,6 +23,9 @@ pub fn combine(function: &mut Function, cfg: &Cfg, goal: Goal) {
     }
     let mut sunk = SecondaryMap::<BlockId, Vec<Instruction>>::new();
     for &id in &cfg.order {
+        if goal == Goal::Bytes || cfg.loop_depth(id) == 0 {
+            test_differences(function, id, zero, &uses);
+        }
         let insts = &mut function.blocks[id].insts;
         pair(insts);
         if goal == Goal::Cycles {
@@ -47,6 +50,26 @@ struct Uses {
     count: u32,
     only_in: Option<BlockId>,
     on_edge: bool,
+}
+
+/// Subtracting a number and testing for zero compresses, where making it and comparing does not. That
+/// pays unless the number is wanted again.
+fn test_differences(function: &mut Function, block: BlockId, zero: VReg, uses: &SecondaryMap<VReg, Uses>) {
+    for mut inst in std::mem::take(&mut function.blocks[block].insts) {
+        if let Kind::Check(Relation::Eq | Relation::Ne, _) | Kind::Branch(Relation::Eq | Relation::Ne) =
+            inst.kind
+            && let Some(number) =
+                function.word(inst.uses[1]).filter(|&number| number != 0 && uses[inst.uses[1]].count == 1)
+            && let Some(imm) = Imm12::new(number.wrapping_neg() as i64)
+        {
+            let (kind, difference) = (Kind::AluImm(AluImm::Addi, imm), function.constants.push(None));
+            let subtraction =
+                Instruction { kind, uses: smallvec![inst.uses[0]], defs: smallvec![difference], ..inst };
+            function.blocks[block].insts.push(subtraction);
+            inst.uses = smallvec![difference, zero];
+        }
+        function.blocks[block].insts.push(inst);
+    }
 }
 
 /// Joins the two halves of a product, or a quotient and its remainder.

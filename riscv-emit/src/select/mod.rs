@@ -49,7 +49,8 @@ pub fn select(
     } else {
         selector.receive_arguments(link)
     }
-    combine::combine(&mut selector.output, cfg, goal);
+    let zero = selector.constant(Constant::Word(0));
+    combine::combine(&mut selector.output, cfg, zero, goal);
     selector.output
 }
 
