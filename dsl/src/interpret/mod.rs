@@ -18,6 +18,8 @@ pub mod operators;
 mod outcome;
 mod pattern;
 mod place;
+#[cfg(test)]
+mod tests;
 
 use cellc_ir::tx::Transaction;
 use machine::{Halt, Machine, Unwind};
