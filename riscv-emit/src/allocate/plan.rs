@@ -165,6 +165,14 @@ impl Plan {
             if let Some(&value) = dying.min_by_key(|&&value| value != self.family(def)) {
                 self.bequeath(value, def);
             }
+            // The carry of a chain replaces whichever term the sum does not.
+            if matches!(inst.kind, Kind::Adc | Kind::Sbb) {
+                for &value in &inst.uses[..2] {
+                    if self.lives[value].end == at && !function.is_constant(value) {
+                        self.bequeath(value, inst.defs[1]);
+                    }
+                }
+            }
         }
     }
 

@@ -18,9 +18,10 @@ const REACH: u32 = 3800;
 const SHORT_REACH: u32 = 250;
 /// The language's own codes are too large for `c.li`, but are near enough to this.
 const SHARED_BASE: i64 = 96;
+const LEAVE_LINES: usize = 3;
 
 /// Ends the script with the code in `a0`.
-pub fn leave(labels: &Labels) -> [Item; 3] {
+pub fn leave(labels: &Labels) -> [Item; LEAVE_LINES] {
     [Item::Label(labels.leave), add(Reg::A7, Reg::ZERO, EXIT_SYSCALL), Item::Inst(Inst::Ecall)]
 }
 
@@ -54,15 +55,26 @@ pub fn place(lines: &mut Vec<Line>, labels: &mut Labels, counter: Option<Reg>) {
         let stubs = stubs(lines, &unserved[..reached], own_code, labels);
         unserved = &unserved[reached..];
 
-        let accept = survey.accept.filter(|_| survey.before_accept == Some(host));
+        let (chained, mut others): (Vec<Stub>, _) = stubs.iter().partition(|stub| stub.only_from_entry);
         let mut island = separate(&stubs, labels);
-        if let Some(counter) = counter {
-            let (chained, falls_into_accept) = chained(&stubs, counter, accept.is_some(), labels);
-            if size(&chained) < size(&island) {
-                island = chained;
-                if let Some(accept) = accept.filter(|_| falls_into_accept) {
-                    lines[accept].item = Item::Inst(Inst::copy(Reg::A0, counter));
+        if let Some((counter, last)) = counter.zip(chained.last()) {
+            let mut chain = chain(&chained, counter);
+            let accept = survey.accept.filter(|_| survey.before_accept == Some(host));
+            if let Some(accept) = accept {
+                // The accepting exit passes the counter on, and what cannot come before it comes after.
+                lines[accept].item = Item::Inst(Inst::copy(Reg::A0, counter));
+                chain.push(add(counter, counter, last.code));
+                if stubs[0].only_from_entry {
+                    let after = separate(&std::mem::take(&mut others), labels);
+                    islands.insert(accept + LEAVE_LINES, [vec![Item::Inst(Inst::Ecall)], after].concat());
                 }
+            } else {
+                chain.extend([add(Reg::A0, counter, last.code), Item::Jump(Target::Label(labels.leave))]);
+            }
+            let others = separate(&others, labels);
+            let both = if stubs[0].only_from_entry { [chain, others] } else { [others, chain] }.concat();
+            if accept.is_some() || size(&both) < size(&island) {
+                island = both;
             }
         }
         if !std::mem::replace(&mut has_leave, true) {
@@ -189,21 +201,9 @@ fn separate(stubs: &[Stub], labels: &mut Labels) -> Vec<Item> {
     items
 }
 
-/// Stubs that fall into each other, with separate ones for the other functions. Starts with the first.
-/// Also says whether they end with the code in `counter`, for the accepting exit to take from there.
-fn chained(stubs: &[Stub], counter: Reg, accept_follows: bool, labels: &mut Labels) -> (Vec<Item>, bool) {
-    let (ours, others): (Vec<Stub>, Vec<Stub>) = stubs.iter().partition(|stub| stub.only_from_entry);
-    let others = separate(&others, labels);
-    let Some(last) = ours.last() else { return (others, false) };
-    let chain_is_last = others.is_empty() || !stubs[0].only_from_entry;
-    let falls_into_accept = accept_follows && chain_is_last;
+/// Stubs that fall into each other. They end with the last one's label, and its code still to be added.
+fn chain(stubs: &[Stub], counter: Reg) -> Vec<Item> {
     let step =
         |pair: &[Stub]| [Item::Label(pair[0].label), add(counter, counter, pair[0].code - pair[1].code)];
-    let mut chain: Vec<_> = ours.windows(2).flat_map(step).chain([Item::Label(last.label)]).collect();
-    if falls_into_accept {
-        chain.push(add(counter, counter, last.code));
-    } else {
-        chain.extend([add(Reg::A0, counter, last.code), Item::Jump(Target::Label(labels.leave))]);
-    }
-    (if chain_is_last { [others, chain] } else { [chain, others] }.concat(), falls_into_accept)
+    stubs.windows(2).flat_map(step).chain(stubs.last().map(|last| Item::Label(last.label))).collect()
 }
