@@ -1,6 +1,7 @@
 //! What the optimiser and the back end are asked to do.
 
 use std::collections::BTreeSet;
+use std::fmt;
 
 use strum::{Display, EnumIter, EnumString, IntoStaticStr};
 
@@ -64,5 +65,15 @@ impl Options {
 
     pub fn goal(&self) -> Goal {
         if self.level == OptLevel::Os { Goal::Bytes } else { Goal::Cycles }
+    }
+}
+
+/// The flags that ask for these options on the command line.
+impl fmt::Display for Options {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let level = (self.level != OptLevel::Default).then(|| format!("-{}", self.level));
+        let flags: Vec<_> =
+            level.into_iter().chain(self.no_opt.iter().map(|opt| format!("--no-opt {opt}"))).collect();
+        f.write_str(&flags.join(" "))
     }
 }

@@ -5,6 +5,7 @@
 //! disagreement names the first stage that went wrong.
 
 mod expected;
+pub mod random;
 
 use cellc_driver::{Artifact, Opt, OptLevel, Options, Script, SourceFile};
 use cellc_ir::Program;
@@ -42,8 +43,8 @@ impl Subject {
         let script = script.map_err(|error| error.to_string())?;
         verify("the typed IR", &script.ir)?;
         let build = |options: Options| {
-            let flags = flags(&options);
-            Build::new(&script, options).map_err(|error| format!("{flags}: {error}"))
+            let flags = options.to_string();
+            Build::new(&script, options).map_err(|error| format!("[{flags}] {error}"))
         };
         Ok(Self { builds: settings().into_iter().map(build).collect::<Result<_, _>>()?, script })
     }
@@ -55,7 +56,7 @@ impl Subject {
             outcome.exit_code().ok_or_else(|| format!("the reference interpreter stops: {outcome:?}"))?;
         interpret("the typed IR", &self.script.ir, group, code)?;
         for build in &self.builds {
-            build.run(group, code).map_err(|error| format!("{}: {error}", flags(&build.options)))?;
+            build.run(group, code).map_err(|error| format!("[{}] {error}", build.options))?;
         }
         Ok(code)
     }
@@ -102,13 +103,6 @@ impl Build {
             Ok(())
         }
     }
-}
-
-/// The options as the command line takes them.
-fn flags(options: &Options) -> String {
-    let level =
-        if options.level == OptLevel::Default { "default".into() } else { format!("-{}", options.level) };
-    options.no_opt.iter().fold(level, |flags, opt| format!("{flags} --no-opt {opt}"))
 }
 
 fn verify(stage: &str, program: &Program) -> Result<(), String> {
