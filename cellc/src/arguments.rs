@@ -31,6 +31,8 @@ pub enum Command {
     Check(Check),
     /// Run a script on one group of a mock transaction
     Run(Run),
+    /// Compare the size, stack and cycles of two builds of a script
+    Measure(Measure),
 }
 
 #[derive(Args)]
@@ -58,7 +60,8 @@ pub enum Emit {
     Frames,
 }
 
-#[derive(Args)]
+#[derive(Parser)]
+#[command(no_binary_name = true, disable_help_flag = true, about = None)]
 pub struct Optimisation {
     /// -O0 does not optimise and -Os gives the fewest bytes [default: the fewest cycles]
     #[arg(short = 'O', value_name = "LEVEL", value_parser =
@@ -105,4 +108,45 @@ pub struct Run {
     pub max_cycles: u64,
     #[command(flatten)]
     pub optimisation: Optimisation,
+}
+
+#[derive(Args)]
+pub struct Measure {
+    /// The script's source
+    #[arg(value_name = "F.cell")]
+    pub source: PathBuf,
+    /// A mock transaction to count cycles on; give any number
+    #[arg(long, value_name = "TX.json")]
+    pub tx: Vec<PathBuf>,
+    /// The script to stand in for: input.N.lock, input.N.type or output.N.type [default: the only one that fits]
+    #[arg(long)]
+    pub script: Option<Selector>,
+    /// The first build: flags as for `compile`, or a saved measurement, whose second build is taken
+    #[arg(long, value_name = "FLAGS|SAVED.json", default_value = "-O0", allow_hyphen_values = true, value_parser = baseline)]
+    pub before: Baseline,
+    /// The second build's flags [default: none]
+    #[arg(long, value_name = "FLAGS", default_value = "", hide_default_value = true, allow_hyphen_values = true, value_parser = flags)]
+    pub after: Options,
+}
+
+#[derive(Clone)]
+pub enum Baseline {
+    Build(Options),
+    Saved(PathBuf),
+}
+
+fn flags(text: &str) -> Result<Options, String> {
+    let parsed = Optimisation::try_parse_from(text.split_whitespace());
+    parsed.map(|flags| flags.options()).map_err(|error| {
+        let message = error.to_string();
+        message.trim_start_matches("error: ").split("\n\n").next().unwrap_or_default().to_owned()
+    })
+}
+
+fn baseline(text: &str) -> Result<Baseline, String> {
+    if text.trim_start().chars().next().is_none_or(|first| first == '-') {
+        flags(text).map(Baseline::Build)
+    } else {
+        Ok(Baseline::Saved(text.into()))
+    }
 }

@@ -4,8 +4,9 @@ use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
+use cellc_checker::{Report, ScriptKind};
 use cellc_driver::{Script, SourceFile};
-use cellc_runner::Transaction;
+use cellc_runner::{Group, Kind, SelectError, Selector, Transaction};
 
 use crate::reply::{Fallible, misuse};
 
@@ -42,10 +43,20 @@ pub fn analyse(path: &Path) -> Fallible<(Script, Vec<PathBuf>)> {
     Ok((script, used))
 }
 
-pub fn read_transaction(path: &Path) -> Fallible<Transaction> {
+/// The group of the transaction in `path` that a program stands in for.
+pub fn read_group(path: &Path, selector: Option<Selector>, report: &Report, elf: &[u8]) -> Fallible<Group> {
+    let unusable = |cause: String| misuse(format!("cannot use `{}`: {cause}", path.display()));
     let text = read_text(path).map_err(misuse)?;
-    Transaction::parse(&text, &mut |name| fs::read(folder(path).join(name)))
-        .map_err(|cause| misuse(format!("cannot use `{}`: {cause}", path.display())))
+    let transaction = Transaction::parse(&text, &mut |name| fs::read(folder(path).join(name)));
+    let kind = report.claims.as_ref().map(|claims| match claims.script {
+        ScriptKind::Lock => Kind::Lock,
+        ScriptKind::Type => Kind::Type,
+    });
+    let group = transaction.map_err(|cause| unusable(cause.to_string()))?.select(selector, kind, elf);
+    group.map_err(|cause| match cause {
+        SelectError::Ambiguous(_) => unusable(format!("{cause} with --script")),
+        _ => unusable(cause.to_string()),
+    })
 }
 
 fn folder(path: &Path) -> &Path {

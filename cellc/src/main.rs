@@ -4,6 +4,7 @@ mod arguments;
 mod check;
 mod compile;
 mod files;
+mod measure;
 mod reply;
 mod run;
 
@@ -21,6 +22,7 @@ fn main() -> ExitCode {
                 Command::Compile(arguments) => compile::compile(&arguments),
                 Command::Check(arguments) => check::check(&arguments),
                 Command::Run(arguments) => run::run(&arguments),
+                Command::Measure(arguments) => measure::measure(&arguments),
             };
             reply.unwrap_or_else(|failure| *failure).send(json)
         }

@@ -31,6 +31,10 @@ pub fn misuse(message: impl Display) -> Box<Reply> {
     Box::new(Reply::error(Status::Misuse, message))
 }
 
+pub fn refusal(message: impl Display) -> Box<Reply> {
+    Box::new(Reply::error(Status::Refusal, message))
+}
+
 pub fn location_json(location: Location) -> Value {
     json!({ "file": location.file, "line": location.line, "column": location.column })
 }

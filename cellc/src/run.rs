@@ -1,8 +1,8 @@
 //! `cellc run`
 
-use cellc_checker::{Claims, Report, Rule, ScriptKind};
+use cellc_checker::{Claims, Report, Rule};
 use cellc_driver::{Options, Script};
-use cellc_runner::{Exit, Fault, Group, Kind, SelectError};
+use cellc_runner::{Exit, Fault, Group};
 use serde_json::json;
 
 use crate::arguments::Run;
@@ -21,15 +21,7 @@ struct Program {
 
 pub fn run(arguments: &Run) -> Fallible<Reply> {
     let program = load(arguments)?;
-    let kind = program.report.claims.as_ref().map(|claims| match claims.script {
-        ScriptKind::Lock => Kind::Lock,
-        ScriptKind::Type => Kind::Type,
-    });
-    let group = files::read_transaction(&arguments.tx)?.select(arguments.script, kind, &program.elf);
-    let group = group.map_err(|error| match error {
-        SelectError::Ambiguous(_) => misuse(format!("{error} with --script")),
-        _ => misuse(error),
-    })?;
+    let group = files::read_group(&arguments.tx, arguments.script, &program.report, &program.elf)?;
     let mut reply = match group.run(&program.elf, arguments.max_cycles) {
         Ok(exit) => ended(exit, &program, &group)?,
         Err(fault) => stopped(&fault, arguments, &program, &group)?,

@@ -1,6 +1,6 @@
 //! From source text to the typed IR.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use cellc_dsl::interpret::{self, Outcome, Reason, Stop};
 use cellc_dsl::source::{Location, Sources, Span};
@@ -59,6 +59,15 @@ fn source_hash(sources: &Sources, modules: &BTreeMap<String, String>) -> String 
 }
 
 impl Script {
+    /// The names of the user's own functions that the script can reach.
+    pub fn user_functions(&self) -> impl Iterator<Item = &str> {
+        let reached: BTreeSet<_> = self.ir.functions.values().map(|function| &function.name).collect();
+        let own =
+            self.tree.module.functions.values().filter(|function| function.origin == tree::Origin::User);
+        own.filter(move |f| f.closures > 0 || reached.contains(&f.name))
+            .map(|function| function.name.as_str())
+    }
+
     /// Runs the reference interpreter, for at most `steps`.
     pub fn interpret(&self, transaction: &(dyn Transaction + Sync), steps: u64) -> Result<Outcome, Error> {
         on_large_stack(|| interpret::run(&self.tree, transaction, steps))

@@ -16,6 +16,10 @@ pub struct ModuleFile {
 /// why it cannot be read.
 pub type Loader<'a> = dyn FnMut(&str) -> Result<ModuleFile, String> + 'a;
 
-pub(crate) fn program(sources: &mut Sources, root: FileId, _: &mut Loader) -> Result<Program, Vec<Diagnostic>> {
+pub(crate) fn program(
+    sources: &mut Sources,
+    root: FileId,
+    _: &mut Loader,
+) -> Result<Program, Vec<Diagnostic>> {
     Err(vec![Diagnostic::new(Code(100), "the type checker is not built yet", sources.file(root).span())])
 }
