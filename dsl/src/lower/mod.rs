@@ -19,6 +19,8 @@ mod loops;
 mod pattern;
 mod place;
 mod record;
+#[cfg(test)]
+mod tests;
 mod transfer;
 mod usage;
 
