@@ -24,6 +24,7 @@ mod instruction;
 mod machine;
 mod register;
 mod report;
+mod safety;
 mod stack;
 mod structure;
 mod sweep;

@@ -4,7 +4,7 @@ use std::fmt;
 use std::ops::Range;
 
 use super::ir::{Body, End, Operation};
-use super::types::{Shape, Type, Types, Word};
+use super::types::{Count, Loan, LoanKind, Shape, Type, Types, Word};
 use super::{Function, json};
 use crate::budget::Budget;
 use crate::finding::{Checked, Rule};
@@ -18,6 +18,10 @@ pub struct Signature {
     pub result: Passed,
     pub arguments: Vec<Word>,
     pub results: Vec<Word>,
+    /// One for each pointer among the arguments.
+    pub lent: Vec<Loan>,
+    /// One for each pointer among the results.
+    pub returned: Vec<Loan>,
 }
 
 pub struct Passed {
@@ -61,6 +65,7 @@ enum Role {
 impl Signature {
     pub(super) fn derive(function: &json::Function, types: &mut Types, budget: &Budget) -> Checked<Self> {
         let (mut arguments, mut results) = (Vec::new(), Vec::new());
+        let (mut lent, mut returned) = (Vec::new(), Vec::new());
         let steps = &function.steps;
         budget.spend(steps.len() * (function.parameters.len() + 1))?;
         let mut pass = |role, name: &str, type_text: &str, passing| {
@@ -72,13 +77,27 @@ impl Signature {
                      the convention says `{described}`, and no step that is on allows the change"
                 ));
             }
-            let words =
-                if (role, passing) == (Role::Result, Passing::Words) { &mut results } else { &mut arguments };
+            let (words, loans) = match (role, passing) {
+                (Role::Result, Passing::Words) => (&mut results, &mut returned),
+                _ => (&mut arguments, &mut lent),
+            };
             let start = words.len();
+            let whole =
+                |kind| types.width(ty).map(|width| Loan { word: start, kind, width, count: Count::One });
             match passing {
-                Passing::Words => types.push_words(ty, words)?,
-                Passing::Pointer => words.push(Word::Pointer),
-                Passing::PointerLength => words.extend([Word::Pointer, Word::Data]),
+                Passing::Words => types.push_words(ty, words, loans)?,
+                Passing::Pointer => {
+                    words.push(Word::Pointer);
+                    loans.extend(whole(if role == Role::Result {
+                        LoanKind::Destination
+                    } else {
+                        LoanKind::Value
+                    }));
+                }
+                Passing::PointerLength => {
+                    words.extend([Word::Pointer, Word::Data]);
+                    loans.extend(whole(LoanKind::ValueWithLength));
+                }
             }
             Ok(Passed {
                 name: name.to_owned(),
@@ -92,7 +111,7 @@ impl Signature {
             .map(|parameter| pass(Role::Parameter, &parameter.name, &parameter.ty, parameter.passing))
             .collect::<Checked<_>>()?;
         let result = pass(Role::Result, "result", &function.result.ty, function.result.passing)?;
-        Ok(Self { parameters, result, arguments, results })
+        Ok(Self { parameters, result, arguments, results, lent, returned })
     }
 
     /// The bytes from the caller's `sp` upward that belong to the callee during a call.

@@ -5,7 +5,7 @@ use crate::syscall::Syscall;
 use crate::word::{Binary, Extension, Relation, Unary, Width};
 
 /// A position in [`Body::numbers`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Value(pub usize);
 
 pub struct Body {

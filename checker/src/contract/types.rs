@@ -26,13 +26,56 @@ pub enum Shape {
     Reference { target: Type, mutable: bool },
     Slice { element: Type, mutable: bool },
     Struct { word: bool, fields: Vec<Type> },
-    Enum { variants: Vec<Vec<Type>> },
+    Enum { variants: Vec<Vec<Type>>, numbers: Vec<u32> },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Word {
     Data,
     Pointer,
+}
+
+/// The bytes that a pointer among a signature's words stands for.
+#[expect(dead_code, reason = "no rule reads a loan yet")]
+#[derive(Clone, Copy)]
+pub struct Loan {
+    /// The pointer's position among the words.
+    pub word: usize,
+    pub kind: LoanKind,
+    /// The width of one element.
+    pub width: u64,
+    pub count: Count,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum LoanKind {
+    Shared,
+    Mutable,
+    /// A parameter that is passed by `pointer`.
+    Value,
+    /// A parameter that is passed by `pointer-length`.
+    ValueWithLength,
+    Destination,
+}
+
+#[derive(Clone, Copy)]
+#[expect(dead_code, reason = "no rule reads a loan yet")]
+pub enum Count {
+    One,
+    /// As many as the next word says.
+    Length,
+    /// One if the word at this position is the variant's number, and else none.
+    InVariant {
+        word: usize,
+        number: u32,
+    },
+}
+
+#[expect(dead_code, reason = "no rule reads a loan yet")]
+impl Loan {
+    pub fn is_writable(&self) -> bool {
+        matches!(self.kind, LoanKind::Mutable | LoanKind::Destination)
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -102,26 +145,42 @@ impl<'a> Types<'a> {
         self.sizes[ty.0]?.width
     }
 
-    /// Appends the words in which a value of `ty` travels.
-    pub fn push_words(&self, ty: Type, words: &mut Vec<Word>) -> Checked<()> {
-        let mut pending = vec![ty];
-        while let Some(ty) = pending.pop() {
+    /// Appends the words in which a value of `ty` travels, and a loan for each pointer among them.
+    pub fn push_words(&self, ty: Type, words: &mut Vec<Word>, loans: &mut Vec<Loan>) -> Checked<()> {
+        let mut pending = vec![(ty, Count::One)];
+        while let Some((ty, count)) = pending.pop() {
             self.budget.spend(1)?;
+            let word = words.len();
+            let mut lend = |target, mutable, count| {
+                let kind = if mutable { LoanKind::Mutable } else { LoanKind::Shared };
+                loans.extend(self.width(target).map(|width| Loan { word, kind, width, count }));
+            };
             match self.shape(ty) {
                 _ if self.width(ty).is_some() => {
                     let count = usize::try_from(self.word_count(ty)).unwrap_or(usize::MAX);
                     self.budget.spend(count.saturating_mul(TYPE_COST))?;
                     words.resize(words.len() + count, Word::Data);
                 }
-                Shape::Reference { target, .. } if self.width(*target).is_some() => words.push(Word::Pointer),
-                Shape::Slice { .. } => words.extend([Word::Pointer, Word::Data]),
-                shape => {
-                    if matches!(shape, Shape::Enum { .. }) {
-                        words.push(Word::Data);
+                &Shape::Reference { target, mutable } if self.width(target).is_some() => {
+                    lend(target, mutable, count);
+                    words.push(Word::Pointer);
+                }
+                &Shape::Slice { element, mutable } => {
+                    lend(element, mutable, Count::Length);
+                    words.extend([Word::Pointer, Word::Data]);
+                }
+                Shape::Enum { variants, numbers } => {
+                    words.push(Word::Data);
+                    for (fields, &number) in variants.iter().zip(numbers).rev() {
+                        self.budget.spend(1 + fields.len())?;
+                        pending
+                            .extend(fields.iter().rev().map(|&ty| (ty, Count::InVariant { word, number })));
                     }
+                }
+                shape => {
                     let parts = parts(shape);
                     self.budget.spend(parts.len())?;
-                    pending.extend(parts.into_iter().rev());
+                    pending.extend(parts.into_iter().rev().map(|part| (part, count)));
                 }
             }
         }
@@ -143,8 +202,9 @@ impl<'a> Types<'a> {
                     return Rule::Type
                         .refuse(format!("`{name}::{}` has another variant's number", second.name));
                 }
+                let numbers = variants.iter().map(|variant| variant.number).collect();
                 let variants = variants.iter().map(|variant| self.fields(name, &variant.fields));
-                Shape::Enum { variants: variants.collect::<Checked<_>>()? }
+                Shape::Enum { variants: variants.collect::<Checked<_>>()?, numbers }
             }
         })
     }
@@ -280,7 +340,7 @@ impl<'a> Types<'a> {
                 size @ Size { width: Some(_), words: 1 } => Ok(size),
                 _ => Err("has a struct that claims to be one word and is not"),
             },
-            Shape::Enum { variants } => {
+            Shape::Enum { variants, .. } => {
                 let sizes = variants.iter().map(|fields| record(fields)).collect::<Result<Vec<_>, _>>()?;
                 match sizes.iter().try_fold(0, |room, size| Some(size.width?.max(room))) {
                     Some(room) => Ok(Size {
@@ -304,7 +364,7 @@ fn parts(shape: &Shape) -> Vec<Type> {
         | Shape::Slice { element: part, .. }
         | Shape::Reference { target: part, .. } => vec![*part],
         Shape::Tuple(fields) | Shape::Struct { fields, .. } => fields.clone(),
-        Shape::Enum { variants } => variants.concat(),
+        Shape::Enum { variants, .. } => variants.concat(),
     }
 }
 
