@@ -9,7 +9,7 @@ pub mod source;
 pub mod syntax;
 pub mod tree;
 
-pub use check::{Loader, ModuleFile};
+pub use check::{Loader, ModuleFile, Problem};
 pub use lower::lower;
 
 /// Checks the script in `root` against every rule of the language. The standard library and the

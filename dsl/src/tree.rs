@@ -4,6 +4,8 @@
 //! Operands are evaluated once, in the order of their fields here. An expression of type `Never`
 //! may stand where any type is expected.
 
+use std::iter::once;
+
 use cellc_ir::tx::Item;
 use cellc_ir::{Arith, Inline, IntType, TypeId, Types};
 use cranelift_entity::{PrimaryMap, entity_impl};
@@ -416,4 +418,91 @@ pub enum Intrinsic {
         item: Item,
         capacity: u32,
     },
+}
+
+/// Lists an expression's own operands, by shared or by unique reference.
+macro_rules! children {
+    ($kind:expr, $iter:ident, $($mutable:tt)?) => {
+        match $kind {
+            ExprKind::Bool(_)
+            | ExprKind::Int(_)
+            | ExprKind::Constant(_)
+            | ExprKind::Local(_)
+            | ExprKind::Continue(_)
+            | ExprKind::Reject { .. }
+            | ExprKind::Accept
+            | ExprKind::Break { value: None, .. }
+            | ExprKind::Return(None) => vec![],
+            ExprKind::Field { base: only, .. }
+            | ExprKind::Deref(only)
+            | ExprKind::Borrow(only)
+            | ExprKind::Coerce(only)
+            | ExprKind::Len(only)
+            | ExprKind::Repeat(only)
+            | ExprKind::Not(only)
+            | ExprKind::Negate(only)
+            | ExprKind::Cast(only)
+            | ExprKind::Break { value: Some(only), .. }
+            | ExprKind::Return(Some(only))
+            | ExprKind::Require { condition: only, .. }
+            | ExprKind::Create { checks: only, .. }
+            | ExprKind::Cells { list: only, .. } => vec![only],
+            ExprKind::Index { base: left, index: right }
+            | ExprKind::Arith { left, right, .. }
+            | ExprKind::Order { left, right, .. }
+            | ExprKind::Equal { left, right }
+            | ExprKind::And { left, right }
+            | ExprKind::Or { left, right }
+            | ExprKind::Assign { place: left, value: right, .. } => vec![left, right],
+            ExprKind::Subslice { slice, start, end } => {
+                once(slice).chain(start).chain(end).map(|part| &$($mutable)? **part).collect()
+            }
+            ExprKind::If { condition, then, otherwise } => {
+                [condition, then].into_iter().chain(otherwise).map(|part| &$($mutable)? **part).collect()
+            }
+            ExprKind::Record { fields, rest, .. } => {
+                let rest = rest.$iter().map(|rest| &$($mutable)? **rest);
+                fields.$iter().map(|(_, field)| field).chain(rest).collect()
+            }
+            ExprKind::Array(args) | ExprKind::CallClosure { args, .. } | ExprKind::Intrinsic { args, .. } => {
+                args.$iter().collect()
+            }
+            ExprKind::Call { args, closures, .. } => {
+                let bodies = closures.$iter().filter_map(|closure| match closure {
+                    ClosureArg::Written { body, .. } => Some(body),
+                    ClosureArg::Passed(_) => None,
+                });
+                args.$iter().chain(bodies).collect()
+            }
+            ExprKind::Block { statements, tail } => {
+                let parts = statements.$iter().flat_map(|statement| match statement {
+                    Statement::Let { value, otherwise, .. } => once(value).chain(otherwise.$iter().next()),
+                    Statement::Expr(value) => once(value).chain(None),
+                });
+                parts.chain(tail.$iter().map(|tail| &$($mutable)? **tail)).collect()
+            }
+            ExprKind::Match { subject, arms } => {
+                let parts = arms.$iter().flat_map(|Arm { guard, body, .. }| guard.$iter().chain([body]));
+                once(&$($mutable)? **subject).chain(parts).collect()
+            }
+            ExprKind::Loop { kind, body, .. } => match &$($mutable)? **kind {
+                LoopKind::Forever => vec![body],
+                LoopKind::Range { start, end, .. } => vec![start, end, body],
+                LoopKind::While(head) | LoopKind::Elements { of: head, .. } | LoopKind::List { list: head, .. } => {
+                    vec![head, body]
+                }
+            },
+        }
+    };
+}
+
+impl Expr {
+    /// The expressions directly inside it, in source order, the bodies of closures included.
+    pub fn children(&self) -> Vec<&Expr> {
+        children!(&self.kind, iter,)
+    }
+
+    pub fn children_mut(&mut self) -> Vec<&mut Expr> {
+        children!(&mut self.kind, iter_mut, mut)
+    }
 }

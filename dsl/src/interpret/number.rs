@@ -39,7 +39,7 @@ impl Number {
     }
 
     /// The low bytes of the number in two's complement, as many as `ty` has.
-    pub(super) fn to_bytes(&self, ty: IntType) -> Bytes {
+    pub(crate) fn to_bytes(&self, ty: IntType) -> Bytes {
         let size = ty.bytes() as usize;
         let mut bytes = match &self.0 {
             Digits::Small(small) => Bytes::from_slice(&small.to_le_bytes()),

@@ -1,0 +1,248 @@
+//! Blocks, statements, branches and returns.
+
+use super::Checker;
+use super::draft::{Draft, Later, binding, record_pattern, wildcard};
+use super::error::{Checked, Problem};
+use super::items::{ConstDef, Home, Lang, duplicates};
+use super::ty::{Kind, Ty};
+use crate::source::Span;
+use crate::syntax::ast::{self, Condition};
+use crate::tree::{Arm, ExprKind, Pattern, Statement};
+
+pub fn arm<'a>(pattern: Later<'a, Pattern>, guard: Option<Draft<'a>>, body: Draft<'a>) -> Later<'a, Arm> {
+    Box::new(|checker| {
+        let (pattern, guard) = (pattern(checker)?, checker.finish_optional(guard)?.map(|guard| *guard));
+        Ok(Arm { pattern, guard, body: checker.finish(body)? })
+    })
+}
+
+impl<'a> Draft<'a> {
+    pub fn matched(self, arms: Vec<Later<'a, Arm>>, ty: Ty, span: Span) -> Self {
+        Self::new(ty, span, move |checker, _| {
+            let (subject, arms) = (checker.finish(self), checker.finish_each(arms));
+            let (subject, arms) = (Box::new(subject?), arms?);
+            checker.check_match(&subject, &arms)?;
+            Ok(ExprKind::Match { subject, arms })
+        })
+    }
+}
+
+impl<'a> Checker<'a> {
+    pub fn block(&mut self, block: &'a ast::Block, expected: Option<Ty>, span: Span) -> Draft<'a> {
+        self.scoped(|checker| {
+            checker.block_constants(block);
+            let (mut statements, mut diverges) = (vec![], false);
+            for statement in &block.statements {
+                let (built, ty) = match statement {
+                    ast::Statement::Let(binding) => checker.let_statement(binding),
+                    ast::Statement::Expr { value, .. } => checker.expr_statement(value),
+                    ast::Statement::Const(_) => continue,
+                };
+                diverges |= matches!(checker.table.kind(ty), Kind::Never | Kind::Error);
+                statements.push(built);
+            }
+            let tail = block.tail.as_ref().map(|tail| match expected {
+                Some(ty) => checker.check(tail, ty),
+                None => checker.infer(tail),
+            });
+            let ty = match &tail {
+                Some(tail) if !diverges || checker.table.shallow(tail.ty) != Ty::UNIT => tail.ty,
+                _ if diverges => Ty::NEVER,
+                _ => Ty::UNIT,
+            };
+            match tail {
+                Some(tail) if ty == Ty::NEVER && tail.ty != Ty::NEVER => {
+                    statements.push(tail.statement());
+                    Draft::block(statements, None, ty, span)
+                }
+                tail => Draft::block(statements, tail, ty, span),
+            }
+        })
+    }
+
+    /// Declares a block's constants, which all of it can name. Each is computed even if unused.
+    fn block_constants(&mut self, block: &'a ast::Block) {
+        let constants = block.statements.iter().filter_map(|statement| match statement {
+            ast::Statement::Const(constant) => Some(&**constant),
+            _ => None,
+        });
+        duplicates(constants.clone().map(|constant| &constant.name), &mut self.diagnostics);
+        let home = Home { scope: self.body.scope.clone(), block: None };
+        let ids: Vec<_> =
+            constants.map(|ast| self.items.constants.push(ConstDef { home: home.clone(), ast })).collect();
+        self.body
+            .scope
+            .constants
+            .extend(ids.iter().map(|&id| (self.items.constants[id].ast.name.name.as_str(), id)));
+        for &id in &ids {
+            self.items.constants[id].home.scope = self.body.scope.clone();
+        }
+        ids.into_iter().for_each(|id| self.check_constant(id));
+    }
+
+    fn let_statement(&mut self, statement: &'a ast::Let) -> (Later<'a, Statement>, Ty) {
+        let ty = match &statement.ty {
+            Some(ty) => self.annotation(ty),
+            None => self.table.fresh(),
+        };
+        let value = self.check(&statement.value, ty);
+        let flow = value.ty;
+        if flow == Ty::NEVER && self.table.is_unknown(ty) {
+            self.table.unify(ty, Ty::NEVER);
+        }
+        if flow == Ty::ERROR {
+            self.table.unify(ty, Ty::ERROR);
+        }
+        let otherwise = statement.otherwise.as_ref().map(|otherwise| self.infer(otherwise));
+        if let Some(otherwise) = &otherwise
+            && !matches!(self.table.kind(otherwise.ty), Kind::Never | Kind::Error)
+        {
+            let error = Problem::Mismatch.at(otherwise.span, "the `else` of a `let` must not finish");
+            self.report(
+                error
+                    .label("this can reach its end")
+                    .hint("end it with `reject`, `return`, `break` or `continue`"),
+            );
+        }
+        let pattern = match otherwise {
+            Some(_) => self.pattern(&statement.pattern, ty),
+            None => self.irrefutable(&statement.pattern, ty),
+        };
+        (value.bound_to(pattern, otherwise), if flow == Ty::NEVER { flow } else { Ty::UNIT })
+    }
+
+    fn expr_statement(&mut self, value: &'a ast::Expr) -> (Later<'a, Statement>, Ty) {
+        let value = self.infer(value);
+        let (ty, span) = (value.ty, value.span);
+        if self.table.is_unknown(ty) {
+            self.table.unify(ty, Ty::UNIT);
+        }
+        if !matches!(self.table.shallow(ty), Ty::UNIT | Ty::NEVER | Ty::ERROR) {
+            let hint = match self.table.kind(ty) {
+                Kind::Bool => "write `require` in front to insist on it, or `let _ =` to drop it",
+                _ => "use it, or write `let _ =` in front",
+            };
+            let error = Problem::DroppedResult.at(span, format!("this `{}` is dropped", self.show(ty)));
+            self.report(error.label("nothing looks at the result").hint(hint));
+        }
+        (value.statement(), ty)
+    }
+
+    /// The type of a form whose branches were checked against `ty`.
+    pub fn joined(&mut self, ty: Ty, branches: &[Ty]) -> Ty {
+        match branches.iter().all(|&branch| matches!(self.table.kind(branch), Kind::Never)) {
+            true => Ty::NEVER,
+            false if branches.contains(&Ty::ERROR) => Ty::ERROR,
+            false => ty,
+        }
+    }
+
+    pub fn if_else(
+        &mut self,
+        condition: &'a Condition,
+        then: &'a ast::Expr,
+        otherwise: Option<&'a ast::Expr>,
+        expected: Option<Ty>,
+        span: Span,
+    ) -> Draft<'a> {
+        let ty = match otherwise {
+            Some(_) => expected.unwrap_or_else(|| self.table.fresh()),
+            None => Ty::UNIT,
+        };
+        let (test, pattern, then) = self.scoped(|checker| {
+            let (test, pattern) = checker.condition(condition);
+            (test, pattern, checker.check(then, ty))
+        });
+        let otherwise = otherwise.map(|otherwise| self.check(otherwise, ty));
+        let ty = self.joined(ty, &[then.ty, otherwise.as_ref().map_or(Ty::UNIT, |otherwise| otherwise.ty)]);
+        match pattern {
+            None => test.choice(then, otherwise, ty, span),
+            Some(pattern) => {
+                let rest = arm(
+                    wildcard(test.ty, span),
+                    None,
+                    otherwise.unwrap_or_else(|| Draft::unit(span.last_byte())),
+                );
+                test.matched(vec![arm(pattern, None, then), rest], ty, span)
+            }
+        }
+    }
+
+    /// A test, or a value and the pattern that it must match.
+    pub fn condition(&mut self, condition: &'a Condition) -> (Draft<'a>, Option<Later<'a, Pattern>>) {
+        match condition {
+            Condition::Test(test) => (self.check(test, Ty::BOOL), None),
+            Condition::Let { pattern, value } => {
+                let value = self.infer(value);
+                let pattern = self.pattern(pattern, value.ty);
+                (value, Some(pattern))
+            }
+        }
+    }
+
+    pub fn match_arms(
+        &mut self,
+        subject: &'a ast::Expr,
+        arms: &'a [ast::Arm],
+        expected: Option<Ty>,
+        span: Span,
+    ) -> Draft<'a> {
+        let subject = self.infer(subject);
+        let (ty, mut branches) = (expected.unwrap_or_else(|| self.table.fresh()), vec![]);
+        let check = |written: &'a ast::Arm| {
+            self.scoped(|checker| {
+                let pattern = checker.pattern(&written.pattern, subject.ty);
+                let guard = written.guard.as_ref().map(|guard| checker.check(guard, Ty::BOOL));
+                let body = checker.check(&written.body, ty);
+                branches.push(body.ty);
+                arm(pattern, guard, body)
+            })
+        };
+        let arms = arms.iter().map(check).collect();
+        subject.matched(arms, self.joined(ty, &branches), span)
+    }
+
+    fn result_type(&mut self, what: &str, span: Span) -> Checked<Ty> {
+        let error = Problem::OutsideLoop.at(span, format!("`{what}` outside a function"));
+        self.body
+            .result
+            .ok_or_else(|| self.report(error.label("in a constant").hint("move the code into a `fn`")))
+    }
+
+    pub fn return_value(&mut self, value: Option<&'a ast::Expr>, span: Span) -> Checked<Draft<'a>> {
+        let result = self.result_type("return", span)?;
+        match value {
+            Some(value) => {
+                Ok(self.check(value, result).wrapped(Ty::NEVER, |value| ExprKind::Return(Some(value))))
+            }
+            None => self
+                .equate(result, Ty::UNIT, span)
+                .map(|()| Draft::ready(Ty::NEVER, span, ExprKind::Return(None))),
+        }
+    }
+
+    /// `value?`
+    pub fn try_value(&mut self, value: &'a ast::Expr, span: Span) -> Checked<Draft<'a>> {
+        let (inner, other) = (self.table.fresh(), self.table.fresh());
+        let (option, returned) = (self.lang(Lang::Option, &[inner]), self.lang(Lang::Option, &[other]));
+        let value = self.infer(value);
+        self.known(value.ty, value.span)?;
+        self.equate(option, value.ty, value.span)?;
+        let result = self.result_type("?", span)?;
+        if !self.table.unify(result, returned) {
+            let error =
+                Problem::Mismatch.at(span.last_byte(), "`?` needs a function that returns an `Option`");
+            let label = format!("this one returns `{}`", self.show(result));
+            return self.fail(error.label(label).hint("use `let Some(x) = … else { reject \"why\"; };`"));
+        }
+        let local = self.body.local("value", inner, false, span);
+        let some = self.some_pattern(option, binding(local, inner, span), span);
+        let leave = self.option(result, None, span).wrapped(Ty::NEVER, |none| ExprKind::Return(Some(none)));
+        let arms = vec![arm(some, None, self.local(local, span)), arm(wildcard(option, span), None, leave)];
+        Ok(value.matched(arms, inner, span))
+    }
+
+    pub fn some_pattern(&self, option: Ty, value: Later<'a, Pattern>, span: Span) -> Later<'a, Pattern> {
+        record_pattern(option, self.items.option_variant("Some"), vec![(0, value)], span)
+    }
+}

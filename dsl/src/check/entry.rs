@@ -1,0 +1,328 @@
+//! Locks and actions, and the made-up function that picks one and fills its parameters.
+
+use cellc_ir::Failure;
+
+use super::Checker;
+use super::call::Callee;
+use super::draft::{Draft, Later};
+use super::error::{Checked, Problem, Reported};
+use super::instance::Parameter;
+use super::items::{FnDefId, Lang, ROOT};
+use super::not_built;
+use super::shape::{GROUP_INPUT, GROUP_OUTPUT, GroupShape};
+use super::ty::{Kind, Ty};
+use super::written::Scope;
+use crate::source::Span;
+use crate::syntax::ast::{self, AttributeKind, Flavour, FunctionKind, ParamSource, PatternKind};
+use crate::tree::{Count, Entry, FnId, LocalId, Origin, ScriptKind, Statement};
+
+/// Where an entry's parameter comes from.
+#[derive(Clone, Copy)]
+enum Supply {
+    /// From this offset on, in the args or the witness field.
+    Bytes {
+        source: ParamSource,
+        ty: Ty,
+        offset: u64,
+    },
+    Cells {
+        source: u64,
+        resource: Ty,
+        count: Count,
+        position: u64,
+    },
+}
+
+struct Plan {
+    def: FnDefId,
+    kind: FunctionKind,
+    span: Span,
+    params: Vec<(Supply, Span)>,
+    shape: GroupShape,
+    args_bytes: u64,
+    witness_bytes: u64,
+}
+
+impl<'a> Checker<'a> {
+    /// The type that a parameter has in the entry's body.
+    pub fn entry_parameter(&mut self, source: ParamSource, written: &'a ast::Type, scope: &Scope<'a>) -> Ty {
+        let ty = self.written(written, scope);
+        if let ParamSource::Args | ParamSource::Witness = source {
+            return ty;
+        }
+        let holder = match self.table.kind(ty) {
+            Kind::Slice => Some(Lang::List),
+            _ => Some(Lang::Option).filter(|&option| self.is(ty, option)),
+        };
+        let resource = holder.map_or(ty, |_| self.table.inner(ty));
+        match self.table.kind(resource) {
+            Kind::Adt(id) if self.items.adts[id].flavour == Flavour::Resource => {}
+            Kind::Error => return Ty::ERROR,
+            _ => {
+                let error = Problem::EntryParameter
+                    .at(written.span, format!("`{}` is not a resource", self.show(resource)));
+                let hint = "an `input` or an `output` is a `resource` `T`, an `Option<T>` or a list `[T]`";
+                self.report(error.label("a cell's data is decoded as this").hint(hint));
+                return Ty::ERROR;
+            }
+        }
+        let held = self.lang(Lang::Held, &[resource]);
+        holder.map_or(held, |holder| self.lang(holder, &[held]))
+    }
+
+    pub fn check_used(&mut self, entry: &ast::Function, params: &[LocalId]) {
+        for (param, &local) in entry.params.iter().zip(params) {
+            let local = &self.body.locals[local];
+            // An output is held to the stricter rule that it is described.
+            if !self.body.failed
+                && !local.used
+                && !local.name.starts_with('_')
+                && param.source != Some(ParamSource::Output)
+            {
+                let error =
+                    Problem::UnusedParameter.at(local.span, format!("`{}` is never used", local.name));
+                let hint = format!("check it, or call it `_{}` to accept any value", local.name);
+                self.diagnostics.push(error.label("so nothing constrains it").hint(hint));
+            }
+        }
+    }
+
+    pub fn only_in_entry(&mut self, word: &str, span: Span) -> Checked<()> {
+        if self.body.in_entry {
+            return Ok(());
+        }
+        let error =
+            Problem::OutsideEntry.at(span, format!("`{word}` belongs directly in a `lock` or an `action`"));
+        self.fail(
+            error.label("not in a function or a closure").hint("return a value, and let the entry act on it"),
+        )
+    }
+
+    pub fn script(&mut self, root: Span) -> Checked<(ScriptKind, FnId, Vec<Entry>)> {
+        let defs = self.entry_defs(root)?;
+        let plans: Vec<_> = defs.into_iter().map(|def| self.plan(def)).collect();
+        let plans = plans.into_iter().collect::<Checked<Vec<_>>>()?;
+        let kind = if plans[0].kind == FunctionKind::Lock { ScriptKind::Lock } else { ScriptKind::Type };
+        if kind == ScriptKind::Type {
+            self.check_overlaps(&plans.iter().map(|plan| (plan.shape, plan.span)).collect::<Vec<_>>());
+            self.check_resources(&plans)?;
+        }
+        let main = self.declare_function("main".into(), plans[0].span, Origin::Library, None)?;
+        self.define(main, Scope::of(self.items.std["entry"]), |checker| {
+            checker.body.result = Some(Ty::UNIT);
+            let mut body = Draft::rejection(Failure::Shape, plans[0].span);
+            for plan in plans.iter().rev() {
+                let call = checker.enter(plan)?;
+                body = match kind {
+                    ScriptKind::Lock => call,
+                    ScriptKind::Type => checker.has_shape(plan.shape, plan.span)?.choice(
+                        call,
+                        Some(body),
+                        Ty::UNIT,
+                        plan.span,
+                    ),
+                };
+            }
+            Ok((vec![], body))
+        })?;
+        self.settle(main)?;
+        Ok((kind, main, plans.iter().map(|plan| self.entry(plan)).collect::<Checked<_>>()?))
+    }
+
+    fn entry_defs(&mut self, root: Span) -> Checked<Vec<FnDefId>> {
+        let functions = self.items.functions.iter().filter(|(_, def)| def.ast.kind != FunctionKind::Fn);
+        let entries: Vec<_> = functions.map(|(id, def)| (id, def.ast, def.home.scope.module)).collect();
+        let Some(&(_, first, _)) = entries.first() else {
+            let error = Problem::Entries.at(root.last_byte(), "this file has no `lock` and no `action`");
+            let error =
+                error.label("so it is not a script").hint("add one, as in `lock main() { require …; }`");
+            return Err(self.not_found(self.diagnostics.is_empty().then(|| error.into())));
+        };
+        for (position, &(_, entry, module)) in entries.iter().enumerate() {
+            if module != ROOT {
+                let error =
+                    Problem::Entries.at(entry.name.span, "an entry must be in the file that is compiled");
+                return self.fail(
+                    error
+                        .label("this one is in a module")
+                        .hint("make it a `pub fn`, and call it from an entry"),
+                );
+            }
+            if position > 0 && [first.kind, entry.kind].contains(&FunctionKind::Lock) {
+                let error = Problem::Entries.at(entry.name.span, "a file is one `lock`, or `action`s alone");
+                let error = error.label("a second entry").also(first.name.span, "the first");
+                return self.fail(error.hint("move it to a file of its own"));
+            }
+        }
+        Ok(entries.into_iter().map(|(id, ..)| id).collect())
+    }
+
+    fn plan(&mut self, def: FnDefId) -> Checked<Plan> {
+        let (entry, attributes) = (self.items.functions[def].ast, self.items.functions[def].attributes);
+        if let Some(tag) = attributes.iter().find(|attribute| matches!(attribute.kind, AttributeKind::Tag(_)))
+        {
+            return self.fail(not_built::form("`#[tag]`", tag.span));
+        }
+        let (kind, span, shape) = (entry.kind, entry.name.span, GroupShape::default());
+        let mut plan = Plan { def, kind, span, params: vec![], shape, args_bytes: 0, witness_bytes: 0 };
+        for (param, ty) in entry.params.iter().zip(self.signature(def, &[]).params) {
+            let (Some(source), Parameter::Value(ty)) = (param.source, ty) else { return Err(Reported) };
+            let supply = match source {
+                ParamSource::Args | ParamSource::Witness => {
+                    self.needs_validation(ty, param.ty.span)?;
+                    let total = if source == ParamSource::Args {
+                        &mut plan.args_bytes
+                    } else {
+                        &mut plan.witness_bytes
+                    };
+                    let offset = std::mem::replace(total, *total + u64::from(self.size(ty, param.ty.span)?));
+                    Supply::Bytes { source, ty, offset }
+                }
+                _ => self.plan_cells(&mut plan, param, ty)?,
+            };
+            plan.params.push((supply, param.span));
+        }
+        Ok(plan)
+    }
+
+    fn plan_cells(&mut self, plan: &mut Plan, param: &ast::Param, ty: Ty) -> Checked<Supply> {
+        let refuse = |message: &str, label: &str, hint: &str| {
+            Problem::EntryParameter.at(param.span, message).label(label).hint(hint)
+        };
+        if plan.kind == FunctionKind::Lock {
+            return self.fail(refuse(
+                "a lock has no `input` or `output`",
+                "only an action has",
+                "loop over `group.inputs()`",
+            ));
+        }
+        if !matches!(param.pattern.kind, PatternKind::Name { mutable: false, by_ref: false, .. }) {
+            return self.fail(refuse(
+                "a cell needs a plain name",
+                "no pattern or `mut` here",
+                "copy its fields in the body",
+            ));
+        }
+        self.known(ty, param.span)?;
+        let (count, held) = match () {
+            _ if self.is(ty, Lang::List) => (Count::List, self.table.inner(ty)),
+            _ if self.is(ty, Lang::Option) => (Count::Optional, self.table.inner(ty)),
+            _ => (Count::One, ty),
+        };
+        let resource = self.table.inner(held);
+        self.needs_validation(resource, param.ty.span)?;
+        let (source, side) = match param.source {
+            Some(ParamSource::Input) => (GROUP_INPUT, &mut plan.shape.inputs),
+            _ => (GROUP_OUTPUT, &mut plan.shape.outputs),
+        };
+        let Some(position) = side.take(count) else {
+            let hint = "name single cells first, then `Option`s, then at most one list";
+            return self.fail(refuse(
+                "it is unclear which cell this is",
+                "an earlier parameter may take it",
+                hint,
+            ));
+        };
+        Ok(Supply::Cells { source, resource, count, position })
+    }
+
+    /// A cell is known by its type script alone, so only its size can tell which resource it holds.
+    fn check_resources(&mut self, plans: &[Plan]) -> Checked<()> {
+        let mut seen: Vec<(Ty, u32, Span)> = vec![];
+        for &(supply, span) in plans.iter().flat_map(|plan| &plan.params) {
+            let Supply::Cells { resource, .. } = supply else { continue };
+            if seen.iter().any(|&(other, ..)| other == resource) {
+                continue;
+            }
+            let size = self.size(resource, span)?;
+            let admits = |ty, own: u32, size: u32| size == own || self.is_open(ty) && size > own;
+            let clash =
+                seen.iter().find(|&&(other, own, _)| admits(other, own, size) || admits(resource, size, own));
+            if let Some(&(other, own, at)) = clash {
+                let message = format!("a `{}` could pose as a `{}`", self.show(resource), self.show(other));
+                let error = Problem::AmbiguousResources.at(span, message);
+                let error = error
+                    .label(format!("its data can be {} bytes", size.max(own)))
+                    .also(at, "and so can this one's");
+                self.report(error.hint("make them variants of one `resource enum`"));
+            }
+            seen.push((resource, size, span));
+        }
+        Ok(())
+    }
+
+    /// Decodes the parameters from left to right, and calls the entry.
+    fn enter(&mut self, plan: &Plan) -> Checked<Draft<'a>> {
+        let (mut statements, mut args): (Vec<Later<'a, Statement>>, _) = (vec![], vec![]);
+        let (mut script_args, mut witness) = (None, None);
+        for &(supply, span) in &plan.params {
+            let number = |value| Draft::number(Ty::U64, value, span);
+            let value = match supply {
+                Supply::Cells { source, resource, count, position } => {
+                    let name = match count {
+                        Count::One => "one",
+                        Count::Optional => "optional",
+                        Count::List => "rest",
+                    };
+                    self.call_library(
+                        "entry",
+                        name,
+                        &[resource],
+                        vec![number(source), number(position)],
+                        span,
+                    )?
+                }
+                Supply::Bytes { source, ty, offset } => {
+                    let (loaded, name) = match source {
+                        ParamSource::Args => (&mut script_args, "from_args"),
+                        _ => (&mut witness, "from_witness"),
+                    };
+                    let local = match *loaded {
+                        Some(local) => local,
+                        None => {
+                            let bytes = self.load_bytes(plan, source, span)?;
+                            *loaded.insert(self.keep("bytes", bytes, &mut statements))
+                        }
+                    };
+                    let bytes = self.local(local, span);
+                    let bytes = self.as_slice(bytes, false);
+                    self.call_library("entry", name, &[ty], vec![bytes, number(offset)], span)?
+                }
+            };
+            let local = self.keep("parameter", value, &mut statements);
+            args.push(self.local(local, span));
+        }
+        Ok(self.call_drafted(Callee { def: plan.def, generics: vec![] }, args, plan.span).after(statements))
+    }
+
+    fn load_bytes(&mut self, plan: &Plan, source: ParamSource, span: Span) -> Checked<Draft<'a>> {
+        if source == ParamSource::Args {
+            let array = self.table.array(Ty::U8, plan.args_bytes);
+            return self.call_library("entry", "args", &[array], vec![], span);
+        }
+        let array = self.table.array(Ty::U8, plan.witness_bytes);
+        let mut field = |name| self.call_library("witness", name, &[array], vec![], span);
+        match plan.shape.inputs {
+            _ if plan.kind == FunctionKind::Lock => field("lock"),
+            inputs if inputs.least > 0 || plan.shape.outputs.most() == 0 => field("input_type"),
+            inputs if inputs.most() == 0 => field("output_type"),
+            _ => {
+                let (of_input, of_output) = (field("input_type")?, field("output_type")?);
+                Ok(self.has_cell(GROUP_INPUT, 0, span)?.choice(of_input, Some(of_output), array, span))
+            }
+        }
+    }
+
+    fn entry(&mut self, plan: &Plan) -> Checked<Entry> {
+        let function = self.instance(plan.def, vec![], plan.span)?;
+        let params = plan.params.iter().zip(&self.module.functions[function].params);
+        let outputs = params.filter_map(|(&(supply, _), &local)| match supply {
+            Supply::Cells { source: GROUP_OUTPUT, count, .. } => Some((local, count)),
+            _ => None,
+        });
+        let attributes = self.items.functions[plan.def].attributes;
+        let shared_outputs =
+            attributes.iter().any(|attribute| matches!(attribute.kind, AttributeKind::AllowSharedOutputs));
+        Ok(Entry { function, outputs: outputs.collect(), shared_outputs })
+    }
+}

@@ -1,0 +1,81 @@
+//! The closed table of what only the standard library may call.
+
+use cellc_ir::Arith;
+
+use super::Checker;
+use super::draft::Draft;
+use super::error::{Checked, Problem};
+use super::ty::{Kind, Ty};
+use crate::source::Span;
+use crate::syntax::ast::{self, FunctionKind, GenericArg, Segment};
+use crate::tree::{ExprKind, Intrinsic};
+
+impl<'a> Checker<'a> {
+    pub fn intrinsic(
+        &mut self,
+        segment: &'a Segment,
+        args: &'a [ast::Expr],
+        span: Span,
+    ) -> Checked<Draft<'a>> {
+        let [a, b] = [0, 1].map(|position| match segment.args.get(position) {
+            Some(GenericArg::Type(ty)) => self.annotation(ty),
+            _ => self.table.fresh(),
+        });
+        let (word, bytes) = (Ty::U64, self.table.slice_ref(Ty::U8, false));
+        let mut tuple = |fields: &[Ty]| self.table.make(Kind::Tuple, fields);
+        let name = segment.name.name.as_str();
+        let (intrinsic, params, result) = match name {
+            "overflowing_add" => (Intrinsic::Overflowing(Arith::Add), vec![a, a], tuple(&[a, Ty::BOOL])),
+            "overflowing_sub" => (Intrinsic::Overflowing(Arith::Sub), vec![a, a], tuple(&[a, Ty::BOOL])),
+            "overflowing_mul" => (Intrinsic::Overflowing(Arith::Mul), vec![a, a], tuple(&[a, Ty::BOOL])),
+            "overflowing_shl" => (Intrinsic::Overflowing(Arith::Shl), vec![a, word], tuple(&[a, Ty::BOOL])),
+            "wrap" => (Intrinsic::Wrap, vec![a], b),
+            "carrying_add" => (Intrinsic::CarryingAdd, vec![word, word, Ty::BOOL], tuple(&[word, Ty::BOOL])),
+            "borrowing_sub" => {
+                (Intrinsic::BorrowingSub, vec![word, word, Ty::BOOL], tuple(&[word, Ty::BOOL]))
+            }
+            "widening_mul" => (Intrinsic::WideningMul, vec![word, word], tuple(&[word, word])),
+            "rotate_right" => (Intrinsic::RotateRight, vec![word, word], word),
+            "rotate_right32" => (Intrinsic::RotateRight32, vec![Ty::U32, word], Ty::U32),
+            "leading_zeros" => (Intrinsic::LeadingZeros, vec![word], word),
+            "trailing_zeros" => (Intrinsic::TrailingZeros, vec![word], word),
+            "count_ones" => (Intrinsic::CountOnes, vec![word], word),
+            "swap_bytes" => (Intrinsic::SwapBytes, vec![word], word),
+            "transmute" => (Intrinsic::Transmute, vec![a], b),
+            "from_bytes" => (Intrinsic::FromBytes, vec![bytes], a),
+            "cell_exists" => (Intrinsic::CellExists, vec![word, word], Ty::BOOL),
+            "is_valid" => {
+                let bytes = self.arguments(args, &[bytes], span)?.remove(0);
+                return self.is_valid(a, bytes, span);
+            }
+            _ => match name.strip_prefix("read_").and_then(|item| item.parse().ok()) {
+                Some(item) => {
+                    let result = tuple(&[word, word, bytes]);
+                    (Intrinsic::Read { item, capacity: self.size(a, span)? }, vec![word; 3], result)
+                }
+                None => return self.compile_time_fact(segment, a, span),
+            },
+        };
+        let args = self.arguments(args, &params, span)?;
+        Ok(Draft::new(result, span, move |checker, _| {
+            Ok(ExprKind::Intrinsic { intrinsic, args: checker.finish_all(args)? })
+        }))
+    }
+
+    fn compile_time_fact(&mut self, segment: &Segment, ty: Ty, span: Span) -> Checked<Draft<'a>> {
+        let fact = match segment.name.name.as_str() {
+            "size_of" => return Ok(Draft::number(Ty::U64, self.size(ty, span)?.into(), span)),
+            "is_signed" => matches!(self.table.kind(ty), Kind::Int(int) if int.signed),
+            "is_open" => self.is_open(ty),
+            "is_lock" => {
+                self.items.functions.values().any(|function| function.ast.kind == FunctionKind::Lock)
+            }
+            name => {
+                let error =
+                    Problem::UnknownName.at(segment.name.span, format!("there is no intrinsic `{name}`"));
+                return self.fail(error.label("not in the table"));
+            }
+        };
+        Ok(Draft::boolean(fact, span))
+    }
+}

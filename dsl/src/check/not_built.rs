@@ -1,0 +1,46 @@
+//! The parts of the language that this compiler does not have yet.
+
+use super::error::Problem;
+use crate::diagnostic::Diagnostic;
+use crate::source::Span;
+
+/// Where a name would be found.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Owner {
+    Prelude,
+    Std,
+    Ckb,
+    Integer,
+    Slice,
+    Cell,
+    Transaction,
+}
+
+const NAMES: &[(Owner, &[&str])] = &[
+    (Owner::Prelude, &["Vec", "u256", "spawn", "try_spawn", "exec"]),
+    (Owner::Std, &["hash", "secp256k1"]),
+    (Owner::Ckb, &["Script", "WitnessArgs", "Header", "OutPoint", "type_id", "spawn", "try_spawn", "exec"]),
+    (Owner::Integer, &["mul_div"]),
+    (Owner::Slice, &["sub", "slice", "starts_with", "ends_with", "find", "contains", "split"]),
+    (Owner::Slice, &["to_vec", "to_ascii_lowercase", "to_ascii_uppercase"]),
+    (Owner::Cell, &["data", "lock", "type_script", "out_point", "header"]),
+    (Owner::Transaction, &["sighash_all"]),
+];
+
+/// The error for a name that was not found, if the language has it.
+pub fn name(owner: Owner, name: &str, span: Span) -> Option<Diagnostic> {
+    let prefix = match owner {
+        Owner::Std => "std::",
+        Owner::Ckb => "std::ckb::",
+        _ => "",
+    };
+    let listed = NAMES.iter().any(|&(each, names)| each == owner && names.contains(&name));
+    listed.then(|| form(&format!("`{prefix}{name}`"), span))
+}
+
+pub fn form(what: &str, span: Span) -> Diagnostic {
+    Problem::NotBuilt
+        .at(span, format!("{what} is not built yet"))
+        .label("this version of cellc cannot compile it")
+        .hint("it is part of the language, but for now the script has to do without it")
+}
