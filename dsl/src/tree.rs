@@ -40,6 +40,25 @@ pub struct Module {
     /// For each type wider than a word that the program divides, the library's `fn(T, T) -> (T, T)`
     /// for the quotient and remainder of a division that cannot fail. The interpreter has its own.
     pub wide_division: FxHashMap<IntType, FnId>,
+    /// For each unsigned `mul_div` that the program calls.
+    pub quotient_tests: FxHashMap<FnId, QuotientTests<FnId>>,
+}
+
+/// The library's functions that stand in for a `mul_div` whose result is only compared. `check` takes
+/// its operands and rejects as it does; the others also take the number that it is compared with.
+#[derive(Clone, Copy, Debug)]
+pub struct QuotientTests<F> {
+    pub check: F,
+    pub equals: F,
+    pub is_less: F,
+    pub is_greater: F,
+}
+
+impl<F> QuotientTests<F> {
+    pub fn try_map<G>(self, mut each: impl FnMut(F) -> Option<G>) -> Option<QuotientTests<G>> {
+        let (check, equals) = (each(self.check)?, each(self.equals)?);
+        Some(QuotientTests { check, equals, is_less: each(self.is_less)?, is_greater: each(self.is_greater)? })
+    }
 }
 
 #[derive(Clone, Debug)]

@@ -8,10 +8,10 @@ use super::instance::{Parameter, Signature};
 use super::items::FnDefId;
 use super::path::Named;
 use super::record::record;
-use super::ty::Ty;
+use super::ty::{Kind, Ty};
 use crate::source::Span;
 use crate::syntax::ast::{self, ExprKind as Form, FunctionKind, Shape};
-use crate::tree::{ClosureArg, ExprKind};
+use crate::tree::{ClosureArg, ExprKind, FnId, QuotientTests};
 
 /// A function with its generic arguments, which may still be open.
 pub struct Callee {
@@ -154,11 +154,27 @@ impl<'a> Checker<'a> {
     }
 
     /// Declares the function, and notes that the current one calls it.
-    pub fn called(&mut self, callee: &Callee, span: Span) -> Checked<crate::tree::FnId> {
+    pub fn called(&mut self, callee: &Callee, span: Span) -> Checked<FnId> {
         let generics = self.settled_args(&callee.generics, span)?;
         let function = self.instance(callee.def, generics, span)?;
         self.body.calls.push((function, span));
+        self.need_quotient_tests(callee.def, function, span);
         Ok(function)
+    }
+
+    fn need_quotient_tests(&mut self, def: FnDefId, function: FnId, span: Span) {
+        let def = self.items.functions[def].clone();
+        if def.ast.name.name != "mul_div" || !self.in_library(def.ast.name.span) {
+            return;
+        }
+        let Some(ty) = self.home_scope(&def.home, &[]).this else { return };
+        let (check, equals) = ("check_mul_div", "quotient_equals");
+        let names = QuotientTests { check, equals, is_less: "quotient_is_less", is_greater: "quotient_is_greater" };
+        if matches!(self.table.kind(ty), Kind::Int(int) if !int.signed)
+            && let Some(tests) = names.try_map(|name| self.instance(self.items.library_function("wide", name), vec![ty], span).ok())
+        {
+            self.module.quotient_tests.insert(function, tests);
+        }
     }
 
     fn closure(&mut self, arg: &'a ast::Expr, ty: &ClosureType) -> Checked<Later<'a, ClosureArg>> {

@@ -162,7 +162,6 @@ impl<'a> Checker<'a> {
                 let size = Number::from_bytes(&value.to_le_bytes(), false);
                 let number = if negative { number_value(0u8.into(), false).minus(&size) } else { size };
                 Draft::new(ty, span, move |checker, want| match checker.module.types[want.ty] {
-                    Type::Int(int) if int.bits > 128 => checker.fail(not_built::form("`u256`", span)),
                     Type::Int(int) if number.fits(int) => Ok(ExprKind::Int(tree_value(&number, int))),
                     _ => {
                         let ty = checker.show(ty);

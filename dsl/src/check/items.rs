@@ -413,7 +413,7 @@ impl<'a> Items<'a> {
 fn builtin(name: &str) -> Option<Def<'static>> {
     match name {
         "bool" => Some(Def::Bool),
-        _ => IntType::from_name(name).filter(|int| int.bits <= 128).map(Def::Int),
+        _ => IntType::from_name(name).map(Def::Int),
     }
 }
 

@@ -27,7 +27,7 @@ macro_rules! library {
 }
 
 const LIBRARY: &[(&str, &str)] =
-    &library!["cell", "ckb", "derive", "entry", "int", "option", "slice", "types", "witness"];
+    &library!["cell", "ckb", "derive", "entry", "int", "option", "slice", "types", "wide", "witness"];
 
 pub struct Parsed {
     pub name: String,

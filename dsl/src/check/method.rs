@@ -75,7 +75,6 @@ impl<'a> Checker<'a> {
                 );
             }
             let owner = match () {
-                _ if self.table.is_integer(ty) => Owner::Integer,
                 _ if self.is_sequence(ty) => Owner::Slice,
                 _ if self.is(ty, Lang::Cell) => Owner::Cell,
                 _ if self.is(ty, Lang::Transaction) => Owner::Transaction,

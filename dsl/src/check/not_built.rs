@@ -10,17 +10,15 @@ pub enum Owner {
     Prelude,
     Std,
     Ckb,
-    Integer,
     Slice,
     Cell,
     Transaction,
 }
 
 const NAMES: &[(Owner, &[&str])] = &[
-    (Owner::Prelude, &["Vec", "u256", "spawn", "try_spawn", "exec"]),
+    (Owner::Prelude, &["Vec", "spawn", "try_spawn", "exec"]),
     (Owner::Std, &["hash", "secp256k1"]),
     (Owner::Ckb, &["Script", "WitnessArgs", "Header", "OutPoint", "type_id", "spawn", "try_spawn", "exec"]),
-    (Owner::Integer, &["mul_div"]),
     (Owner::Slice, &["sub", "slice", "starts_with", "ends_with", "find", "contains", "split"]),
     (Owner::Slice, &["to_vec", "to_ascii_lowercase", "to_ascii_uppercase"]),
     (Owner::Cell, &["data", "lock", "type_script", "out_point", "header"]),

@@ -144,7 +144,7 @@ impl<'a> Checker<'a> {
             (op, &self.module.types[ty])
         {
             let args = vec![self.table.make(Kind::Int(int), &[])];
-            let function = self.instance(self.items.library_function("int", "div_rem_wide"), args, span)?;
+            let function = self.instance(self.items.library_function("wide", "div_rem_wide"), args, span)?;
             self.module.wide_division.insert(int, function);
         }
         Ok(())

@@ -18,6 +18,7 @@ mod intrinsic;
 mod loops;
 mod pattern;
 mod place;
+mod quotient;
 mod record;
 #[cfg(test)]
 mod tests;
@@ -71,10 +72,11 @@ pub fn lower(program: &Program) -> Result<ir::Program, Diagnostic> {
         error: None,
     };
     for id in order.into_iter().filter(|&id| module.functions[id].closures == 0) {
-        let function = function::lower(module, &usage, &mut output, id, id == program.main);
+        let mut function = function::lower(module, &usage, &mut output, id, id == program.main);
         if let Some(error) = output.error {
             return Err(error);
         }
+        quotient::run(&mut function, module, &output.ids);
         output.ids[id] = Some(output.program.functions.push(function));
     }
     Ok(output.program)

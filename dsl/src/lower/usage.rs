@@ -137,6 +137,9 @@ impl Survey<'_> {
             Call { callee, args, closures } => {
                 self.all(args);
                 self.usage.callees.push(*callee);
+                if let Some(tests) = self.module.quotient_tests.get(callee) {
+                    self.usage.callees.extend([tests.check, tests.equals, tests.is_less, tests.is_greater]);
+                }
                 for closure in closures {
                     if let ClosureArg::Written { body, .. } = closure {
                         self.expr(body);
