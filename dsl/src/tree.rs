@@ -57,7 +57,12 @@ pub struct QuotientTests<F> {
 impl<F> QuotientTests<F> {
     pub fn try_map<G>(self, mut each: impl FnMut(F) -> Option<G>) -> Option<QuotientTests<G>> {
         let (check, equals) = (each(self.check)?, each(self.equals)?);
-        Some(QuotientTests { check, equals, is_less: each(self.is_less)?, is_greater: each(self.is_greater)? })
+        Some(QuotientTests {
+            check,
+            equals,
+            is_less: each(self.is_less)?,
+            is_greater: each(self.is_greater)?,
+        })
     }
 }
 

@@ -169,9 +169,11 @@ impl<'a> Checker<'a> {
         }
         let Some(ty) = self.home_scope(&def.home, &[]).this else { return };
         let (check, equals) = ("check_mul_div", "quotient_equals");
-        let names = QuotientTests { check, equals, is_less: "quotient_is_less", is_greater: "quotient_is_greater" };
+        let names =
+            QuotientTests { check, equals, is_less: "quotient_is_less", is_greater: "quotient_is_greater" };
         if matches!(self.table.kind(ty), Kind::Int(int) if !int.signed)
-            && let Some(tests) = names.try_map(|name| self.instance(self.items.library_function("wide", name), vec![ty], span).ok())
+            && let Some(tests) = names
+                .try_map(|name| self.instance(self.items.library_function("wide", name), vec![ty], span).ok())
         {
             self.module.quotient_tests.insert(function, tests);
         }

@@ -7,10 +7,13 @@ use rustc_hash::FxHashMap;
 use crate::tree::{FnId, Module, QuotientTests};
 
 pub fn run(function: &mut ir::Function, module: &Module, ids: &SecondaryMap<FnId, Option<FuncId>>) {
-    let lowered = |(&id, tests): (_, &QuotientTests<FnId>)| Some((ids[id]?, tests.try_map(|test| ids[test])?));
+    let lowered =
+        |(&id, tests): (_, &QuotientTests<FnId>)| Some((ids[id]?, tests.try_map(|test| ids[test])?));
     let known: FxHashMap<_, _> = module.quotient_tests.iter().filter_map(lowered).collect();
     let call = |inst: &ir::Inst| match inst.op {
-        Op::Call(callee) => Some((Operand::from(*inst.results.first()?), (*known.get(&callee)?, inst.args.clone()))),
+        Op::Call(callee) => {
+            Some((Operand::from(*inst.results.first()?), (*known.get(&callee)?, inst.args.clone())))
+        }
         _ => None,
     };
     let mut quotients: FxHashMap<_, _> = function.insts().filter_map(call).collect();
@@ -28,7 +31,8 @@ pub fn run(function: &mut ir::Function, module: &Module, ids: &SecondaryMap<FnId
     });
     let is_free = |operand: &Operand| quotients.contains_key(operand) && uses[operand] == 1;
     let chosen: Vec<_> = compared.filter_map(|condition| condition.args.into_iter().find(is_free)).collect();
-    let mut quotients: FxHashMap<_, _> = chosen.iter().filter_map(|chosen| quotients.remove_entry(chosen)).collect();
+    let mut quotients: FxHashMap<_, _> =
+        chosen.iter().filter_map(|chosen| quotients.remove_entry(chosen)).collect();
 
     let mut restate = |builder: &mut Builder, condition: Condition| {
         let side = condition.args.iter().position(|arg| quotients.contains_key(arg))?;
@@ -66,7 +70,9 @@ pub fn run(function: &mut ir::Function, module: &Module, ids: &SecondaryMap<FnId
 
 fn comparison(inst: &ir::Inst) -> Option<Condition> {
     match inst.op {
-        Op::Compare(relation) | Op::Check { relation, .. } => Some(Condition::new(relation, inst.args[0], inst.args[1])),
+        Op::Compare(relation) | Op::Check { relation, .. } => {
+            Some(Condition::new(relation, inst.args[0], inst.args[1]))
+        }
         _ => None,
     }
 }

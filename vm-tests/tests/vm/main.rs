@@ -5,4 +5,5 @@ mod entries;
 mod examples;
 mod independence;
 mod mutation;
+mod wide;
 mod witnesses;
