@@ -11,6 +11,7 @@ use cellc_dsl::syntax::{Bodies, parse_file};
 
 datatest_stable::harness! {
     { test = syntax, root = "tests/messages/syntax", pattern = r"\.cell$" },
+    { test = flow, root = "tests/messages/flow", pattern = r"\.cell$" },
 }
 
 fn syntax(path: &Path, text: String) -> datatest_stable::Result<()> {
@@ -19,6 +20,24 @@ fn syntax(path: &Path, text: String) -> datatest_stable::Result<()> {
         let file = sources.add("case.cell", source).unwrap();
         parse_file(&sources, file, Bodies::Now, &mut errors);
         (sources, errors)
+    })
+}
+
+/// A case may be just a `fn test()`. If it is accepted it is also run, as the interpreter notices a
+/// dangling reference.
+fn flow(path: &Path, text: String) -> datatest_stable::Result<()> {
+    check_cases(path, &text, |source| {
+        let entry = if source.contains("fn test()") { "lock main() { test(); accept; }" } else { "" };
+        let mut sources = Sources::default();
+        let file = sources.add("case.cell", &format!("{source}{entry}")).unwrap();
+        let program = match cellc_dsl::analyse(&mut sources, file, &mut |_| Err("no modules".into())) {
+            Ok(program) => program,
+            Err(errors) => return (sources, errors),
+        };
+        if let Some((test, _)) = program.module.functions.iter().find(|(_, each)| each.name == "test") {
+            assert_eq!(cellc_dsl::interpret::constant(&program.module, test), Ok(vec![]), "in\n{source}");
+        }
+        (sources, vec![])
     })
 }
 

@@ -35,13 +35,21 @@ struct Names<'a> {
     params: FxHashMap<LocalId, Count>,
     /// For a cell that a pattern takes from a list or an `Option`, that parameter.
     cells: FxHashMap<LocalId, LocalId>,
+    /// For a cell that `enumerate()` has paired, the local that the loop itself binds.
+    items: FxHashMap<LocalId, LocalId>,
     created: FxHashSet<LocalId>,
 }
 
 impl<'a> Names<'a> {
     fn of(function: &'a Function, outputs: &[(LocalId, Count)]) -> Self {
         let params = outputs.iter().copied().collect();
-        let mut names = Self { function, params, cells: FxHashMap::default(), created: FxHashSet::default() };
+        let mut names = Self {
+            function,
+            params,
+            cells: FxHashMap::default(),
+            items: FxHashMap::default(),
+            created: FxHashSet::default(),
+        };
         if outputs.is_empty() {
             return names;
         }
@@ -53,6 +61,7 @@ impl<'a> Names<'a> {
                 for statement in statements {
                     if let Statement::Let { pattern, value, .. } = statement {
                         names.unwrap(value, pattern);
+                        names.enumerate(value, pattern);
                     }
                 }
             }
@@ -72,6 +81,21 @@ impl<'a> Names<'a> {
         }
     }
 
+    /// `enumerate()` starts each pass with a made-up `let pattern = (count, item);`.
+    fn enumerate(&mut self, pair: &Expr, pattern: &Pattern) {
+        if let (ExprKind::Record { fields, .. }, PatternKind::Record { fields: parts, .. }) =
+            (&pair.kind, &pattern.kind)
+            && pair.span == pattern.span
+            && let [_, (_, Expr { kind: ExprKind::Local(item), .. })] = fields[..]
+            && let Some((_, Pattern { kind: PatternKind::Bind { local, .. }, .. })) =
+                parts.iter().find(|(position, _)| *position == 1)
+            && let Some(&param) = self.cells.get(&item)
+        {
+            self.cells.insert(*local, param);
+            self.items.insert(*local, item);
+        }
+    }
+
     fn bind(&mut self, source: &Expr, count: Count, pattern: &Pattern) {
         if let (&ExprKind::Local(param), &PatternKind::Bind { local, .. }) = (&source.kind, &pattern.kind)
             && self.params.get(&param) == Some(&count)
@@ -86,7 +110,7 @@ impl<'a> Names<'a> {
 
     fn check_targets(&mut self, expr: &Expr, in_closure: bool, errors: &mut Vec<Diagnostic>) {
         if let ExprKind::Create { target, whole, .. } = expr.kind {
-            self.created.insert(target);
+            self.created.insert(self.items.get(&target).copied().unwrap_or(target));
             if let Some((problem, hint)) = self.fault(target, whole, in_closure) {
                 let local = &self.function.locals[target];
                 let message = format!("`{}` cannot be created: {problem}", local.name);

@@ -284,11 +284,11 @@ impl Builder<'_> {
                 let mut operands = Some(vec![]);
                 children(expr, |child| {
                     operands = operands.take().and_then(|mut earlier| {
-                        earlier.extend(self.value(child)?.into_iter().map(|value| (value, child.span)));
+                        earlier.extend(self.value(child)?);
                         Some(earlier)
                     });
                 });
-                operands?.into_iter().for_each(|(value, span)| self.touch(&[value], span));
+                self.touch(&operands?, span);
             }
         }
         Some(Values::new())

@@ -56,8 +56,8 @@ impl Builder<'_> {
         all
     }
 
-    fn hand_over(&mut self, arguments: Vec<Argument>) {
-        arguments.iter().for_each(|argument| self.touch(&[argument.value], argument.span));
+    fn hand_over(&mut self, arguments: Vec<Argument>, call: Span) {
+        arguments.iter().for_each(|argument| self.touch(&[argument.value], call));
         for argument in arguments.iter().filter(|argument| argument.mutable) {
             self.change(argument.value, ChangeKind::PassedAsMut, argument.span);
         }
@@ -79,7 +79,7 @@ impl Builder<'_> {
         let params = arguments.iter().map(|argument| argument.value).collect();
         let mut inputs = Inputs { params, closure_results: vec![] };
         if closures.is_empty() {
-            self.hand_over(arguments);
+            self.hand_over(arguments, expr.span);
         } else {
             self.run_closures(expr, summary, arguments, closures, &mut inputs);
         }
@@ -129,7 +129,7 @@ impl Builder<'_> {
             inputs.closure_results.push(returned);
         }
         let head = self.open_loop(expr);
-        self.hand_over(arguments);
+        self.hand_over(arguments, expr.span);
         let (between, mut again) = (self.state(), self.label(Types::UNIT, expr.span));
         for (index, closure) in closures.iter().enumerate().take(summary.closures.len()) {
             let ran = self.run_closure(closure, index, summary, inputs, head.node, expr.span);
@@ -204,7 +204,7 @@ impl Builder<'_> {
         for (argument, &passed) in arguments.iter().zip(&calls.passed) {
             self.flow(argument.value, Flow::Merge, passed);
         }
-        self.hand_over(arguments.clone());
+        self.hand_over(arguments.clone(), span);
         args.iter().for_each(|arg| self.shuffle(arg));
 
         let values = self.define_all(result, span);

@@ -13,7 +13,7 @@ use super::graph::{
 use super::place::Place;
 use super::shape::Leaf;
 use crate::source::Span;
-use crate::tree::{Arm, Expr, ExprKind, LoopId, LoopKind, Statement};
+use crate::tree::{Arm, Expr, ExprKind, LoopId, LoopKind, Origin, Statement};
 
 /// What ends with a scope, besides the locals that are declared in it.
 #[derive(Clone, Copy)]
@@ -199,7 +199,8 @@ impl Builder<'_> {
     pub fn block(&mut self, expr: &Expr, statements: &[Statement], tail: Option<&Expr>) -> Option<Values> {
         // A view may borrow the tail's temporaries, which belong to the statement around the block.
         let is_view = self.context.shapes.count(expr.ty) > 0;
-        let holds = Holds { temporaries: !is_view, loads: !(is_view && self.graph.hands_back_loads) };
+        // The library may choose between two syscalls with an `if`.
+        let holds = Holds { temporaries: !is_view, loads: !is_view || self.function.origin == Origin::User };
         self.scoped(holds, expr.span, |this| {
             statements.iter().try_for_each(|statement| this.statement(statement))?;
             tail.map_or(Some(smallvec![]), |tail| this.value(tail))
@@ -212,7 +213,9 @@ impl Builder<'_> {
                 self.scoped(Holds::TEMPORARIES, expr.span, |this| this.value(expr)).map(drop)
             }
             Statement::Let { pattern, value, otherwise } => {
-                let bindings = self.scoped(Holds::TEMPORARIES, value.span, |this| {
+                // A made-up `let`, such as that of a `for`'s iterator, is part of a larger statement.
+                let holds = if pattern.span == value.span { Holds::NOTHING } else { Holds::TEMPORARIES };
+                let bindings = self.scoped(holds, value.span, |this| {
                     let subject = this.place(value)?;
                     let bindings = this.test(pattern, &subject, value.span, &mut vec![]);
                     let matched = this.state();
@@ -369,9 +372,9 @@ impl Builder<'_> {
             }
             LoopKind::List { pattern, list, has, at } => {
                 let args = [Operand { ty: list.ty, values: source, span: list.span }];
-                self.call(expr, *has, &args, &[])?;
+                self.call(list, *has, &args, &[])?;
                 may_end(self);
-                (pattern, self.call(expr, *at, &args, &[])?)
+                (pattern, self.call(list, *at, &args, &[])?)
             }
         };
         let element = self.temporary(pattern.ty, element, pattern.span);
