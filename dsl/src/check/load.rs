@@ -29,6 +29,11 @@ macro_rules! library {
 const LIBRARY: &[(&str, &str)] =
     &library!["cell", "ckb", "derive", "entry", "int", "option", "slice", "types", "wide", "witness"];
 
+/// Modules that are read only if the program, or another of these, has one of the words beside them.
+/// A module comes before those that it uses.
+const ON_REQUEST: &[(&[&str], &[(&str, &str)])] =
+    &[(&["hash"], &library!["hash"]), (&["hash_blake2b"], &library!["hash_blake2b"])];
+
 pub struct Parsed {
     pub name: String,
     pub library: bool,
@@ -82,7 +87,7 @@ pub fn load(sources: &mut Sources, root: FileId, loader: &mut Loader, errors: &m
         }
     }
 
-    for &(name, text) in LIBRARY {
+    for (name, text) in library_for(sources) {
         match sources.add(format!("std/{name}.cell"), text) {
             Ok(id) => {
                 let span = sources.file(id).span();
@@ -99,6 +104,26 @@ pub fn load(sources: &mut Sources, root: FileId, loader: &mut Loader, errors: &m
         }
     }
     files
+}
+
+/// The modules of the library that the files read so far can need.
+fn library_for(sources: &Sources) -> Vec<(&'static str, &'static str)> {
+    let mut modules = LIBRARY.to_vec();
+    let mut texts: Vec<_> = sources.files().iter().map(|file| file.text()).collect();
+    for &(words, group) in ON_REQUEST {
+        if texts.iter().any(|text| words.iter().any(|word| has_word(text, word))) {
+            modules.extend(group);
+            texts.extend(group.iter().map(|&(_, text)| text));
+        }
+    }
+    modules
+}
+
+fn has_word(text: &str, word: &str) -> bool {
+    let is_inside = |c: char| c.is_alphanumeric() || c == '_';
+    let stands_alone =
+        |at| !text[..at].ends_with(is_inside) && !text[at + word.len()..].starts_with(is_inside);
+    text.match_indices(word).any(|(at, _)| stands_alone(at))
 }
 
 /// The first names of a file's `use` paths that can only be other files.

@@ -17,7 +17,7 @@ pub enum Owner {
 
 const NAMES: &[(Owner, &[&str])] = &[
     (Owner::Prelude, &["Vec", "spawn", "try_spawn", "exec"]),
-    (Owner::Std, &["hash", "secp256k1"]),
+    (Owner::Std, &["secp256k1"]),
     (Owner::Ckb, &["Script", "WitnessArgs", "Header", "OutPoint", "type_id", "spawn", "try_spawn", "exec"]),
     (Owner::Slice, &["sub", "slice", "starts_with", "ends_with", "find", "contains", "split"]),
     (Owner::Slice, &["to_vec", "to_ascii_lowercase", "to_ascii_uppercase"]),

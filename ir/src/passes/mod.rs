@@ -6,6 +6,7 @@ mod dead_stores;
 mod duplicate;
 mod evaluate;
 mod forward;
+mod frequency;
 mod hoist;
 mod inline;
 mod memory_map;
@@ -14,13 +15,14 @@ mod promote;
 mod reads;
 mod select;
 mod simplify;
+mod table_loops;
 mod thread;
 mod unroll;
 
 use cranelift_entity::{PrimaryMap, SecondaryMap};
 
 use self::inline::Summary;
-use crate::{FuncId, Function, Op, Opt, OptLevel, Options, Program, SlotId, lower};
+use crate::{FuncId, Function, Goal, Inst, Op, Opt, OptLevel, Options, Program, SlotId, lower};
 
 /// The most instructions that inlining and unrolling may give one function.
 pub const MOST_INSTRUCTIONS: usize = 200_000;
@@ -56,8 +58,12 @@ pub fn optimise(program: &mut Program, options: &Options) -> Result<(), TooLarge
         }
         remove_unused_functions(program);
     }
+    let calls = frequency::of_functions(program);
     for id in program.functions.keys() {
         program.edit(id, |function, program| {
+            if options.is_on(Opt::Unrolling) && options.goal() == Goal::Cycles {
+                table_loops::mark(function, calls[id]);
+            }
             let is_marked = function.blocks.values().any(|block| block.unroll);
             if options.is_on(Opt::LoadPlanning) && reads::answer_existence(function) || is_marked {
                 improve(function, program, options, true)?;
@@ -159,14 +165,17 @@ fn improve_memory(function: &mut Function, program: &Program, options: &Options)
 
 /// A rough count of machine instructions.
 fn size(function: &Function) -> usize {
-    let weight = |inst: &crate::Inst| match inst.op {
+    function.insts().map(inst_size).sum::<usize>() + function.blocks.len() - 1
+}
+
+fn inst_size(inst: &Inst) -> usize {
+    match inst.op {
         Op::Copy { .. } | Op::Equal { .. } | Op::Zero => 8,
         Op::Read { .. } | Op::CellExists => 8,
         Op::Call(_) => 1 + inst.args.len(),
         Op::AddCarry | Op::SubBorrow => 3,
         _ => 1,
-    };
-    function.insts().map(weight).sum::<usize>() + function.blocks.len() - 1
+    }
 }
 
 fn remove_unused_functions(program: &mut Program) {

@@ -18,8 +18,8 @@ pub struct Policy {
 }
 
 /// How a loop ends: in its pass number `passes`, by the edge `exit` of the branch in `test`.
-struct Count {
-    passes: usize,
+pub struct Count {
+    pub passes: usize,
     test: BlockId,
     exit: usize,
 }
@@ -67,7 +67,7 @@ pub fn run(function: &mut Function, policy: Policy) -> Result<bool, TooLarge> {
 }
 
 /// Runs the loop on constants. It needs one way in, one way back, and a test on every pass.
-fn count_passes(function: &Function, cfg: &Cfg, head: BlockId, most: usize) -> Option<Count> {
+pub fn count_passes(function: &Function, cfg: &Cfg, head: BlockId, most: usize) -> Option<Count> {
     let edge_from = |from: BlockId| function.blocks[from].end.edges().iter().find(|edge| edge.to == head);
     let &[entry, latch] = cfg.predecessors(head) else { return None };
     let always =
