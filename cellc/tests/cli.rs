@@ -305,6 +305,27 @@ fn run_explains_a_transaction_that_it_cannot_use() {
 }
 
 #[test]
+fn measure_compares_two_builds() {
+    let folder = Folder::new();
+    folder.write("wrong.json", folder.text("roll.tx.json").replace("cc08", "cc09"));
+    let measured = folder.json("measure roll.cell --tx roll.tx.json --tx wrong.json", 0);
+    let (before, after) = (&measured["before"], &measured["after"]);
+    assert_eq!(after["elf_bytes"], folder.json("compile roll.cell", 0)["elf_bytes"]);
+    assert_eq!(before["elf_bytes"], folder.json("compile roll.cell -O0", 0)["elf_bytes"]);
+    assert_eq!(after["vectors"][0]["cycles"], folder.json("run roll.cell --tx roll.tx.json", 0)["cycles"]);
+    assert_eq!(after["vectors"][1], json!({ "name": "wrong", "exit_code": 116, "cycles": null }));
+    assert_eq!(after["frames"]["roll"], Value::Null);
+    assert_eq!(after["frames"]["_start"], after["peak_stack_bytes"]);
+    assert_has(&folder.run("measure roll.cell --tx wrong.json --after=-Os", 0).stdout, "rejected (116)");
+
+    folder.write("saved.json", measured.to_string());
+    assert_eq!(&folder.json("measure roll.cell --before=saved.json", 0)["before"], after);
+    folder.fails("measure merge.cell --before=saved.json", 1, "measures another source");
+    folder.fails("measure roll.cell --before=roll.tx.json", 2, "not a measurement");
+    folder.fails("measure roll.cell --after=-O3", 2, "invalid value");
+}
+
+#[test]
 fn a_closed_pipe_changes_no_verdict() {
     let folder = Folder::new();
     for (line, status) in [("compile roll.cell --emit ir", 0), ("compile gone.cell", 2), ("--help", 0)] {

@@ -7,6 +7,8 @@
 mod expected;
 pub mod random;
 
+use std::collections::HashSet;
+
 use cellc_driver::{Artifact, Opt, OptLevel, Options, Script, SourceFile};
 use cellc_ir::Program;
 use cellc_runner::Group;
@@ -55,7 +57,9 @@ impl Subject {
         let code =
             outcome.exit_code().ok_or_else(|| format!("the reference interpreter stops: {outcome:?}"))?;
         interpret("the typed IR", &self.script.ir, group, code)?;
-        for build in &self.builds {
+        // Many settings come to the same code.
+        let mut seen = HashSet::new();
+        for build in self.builds.iter().filter(|build| seen.insert(&build.artifact.elf)) {
             build.run(group, code).map_err(|error| format!("[{}] {error}", build.options))?;
         }
         Ok(code)
@@ -80,6 +84,11 @@ impl Build {
         let artifact = built.map_err(|error| error.to_string())?;
         let optimised = optimised.ok_or("the optimised IR was not shown")?;
         verify("the machine IR", artifact.listings.machine_ir())?;
+        if let Some(function) =
+            artifact.report.functions.iter().find(|function| function.frame_bytes % 16 != 0)
+        {
+            return Err(format!("the frame of `{}` is not a multiple of 16 bytes", function.name));
+        }
         Ok(Self { options, artifact, optimised })
     }
 

@@ -3,6 +3,7 @@
 mod cases;
 mod entries;
 mod examples;
+mod frames;
 mod independence;
 mod mutation;
 mod wide;

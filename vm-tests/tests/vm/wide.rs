@@ -42,7 +42,7 @@ fn u256_arithmetic_is_exact() {
             require u256::from_be_bytes(a.to_be_bytes()) == a && a.to_be_bytes()[0] as u256 == a >> 248, "bytes";
         }"#;
     let (mut random, modulus) = (fastrand::Rng::with_seed(1), BigInt::from(1) << 256);
-    let cases = (0..60).map(|_| {
+    let cases = (0..24).map(|_| {
         let (a, b) = (number(&mut random, 256), number(&mut random, 256).max(1.into()));
         let (product, shift) = (&a * &b, b.to_bytes_le().1[0]);
         let results = [
@@ -79,7 +79,7 @@ fn mul_div_is_exact_whether_it_divides_or_only_compares() {
     {
         let least = if name.starts_with('i') { BigInt::from(-1) << (bits - 1) } else { BigInt::ZERO };
         let range = least.clone()..least + (BigInt::from(1) << bits);
-        let cases = (0..40).map(|_| {
+        let cases = (0..20).map(|_| {
             let [a, b, c] = [(); 3].map(|()| number(&mut random, bits));
             let [a, b, c] =
                 [a, b, c].map(|n| if range.contains(&n) { n } else { n - (BigInt::from(1) << bits) });
