@@ -26,12 +26,15 @@ macro_rules! library {
     };
 }
 
-const LIBRARY: &[(&str, &str)] =
+/// Names and texts.
+type Modules = &'static [(&'static str, &'static str)];
+
+const LIBRARY: Modules =
     &library!["cell", "ckb", "derive", "entry", "int", "option", "slice", "types", "wide", "witness"];
 
 /// Modules that are read only if the program, or another of these, has one of the words beside them.
 /// A module comes before those that it uses.
-const ON_REQUEST: &[(&[&str], &[(&str, &str)])] =
+const ON_REQUEST: &[(&[&str], Modules)] =
     &[(&["hash"], &library!["hash"]), (&["hash_blake2b"], &library!["hash_blake2b"])];
 
 pub struct Parsed {
