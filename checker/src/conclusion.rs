@@ -29,6 +29,9 @@ const OPEN_AT_EQUIVALENCE: [&str; 4] = [
     "that the IR means what the source means",
     "the names, messages, options and source hash in the contract file",
 ];
+const ARENA: &str = "the arena overlaps neither the program nor the stack";
+const OPEN_OF_ARENA: &str =
+    "anything of the arena but that accesses stay inside it: not that vectors are apart, typed or released";
 const ALWAYS_OPEN: [&str; 2] = [
     "that the program ends",
     "anything of a script that it runs, or the room left for its stack when another script passes it arguments",
@@ -54,9 +57,19 @@ pub fn conclude(machine: &mut Machine, contract: Option<&Contract>, report: &mut
     let peak = functions[entry].peak();
     report.peak_stack_bytes = Some(peak);
     report.deepest_chain = deepest_chain(functions, name);
-    let room = STACK_TOP.saturating_sub(machine.code.image.end);
+    let arena = contract.map(|contract| &contract.arena).filter(|arena| !arena.is_empty());
+    let (floor, below) = match arena {
+        Some(arena) if arena.start < machine.code.image.end || arena.end > STACK_TOP => {
+            let message =
+                format!("the arena, at {arena:#x?}, does not lie between the program and the stack");
+            return Rule::MemoryMap.refuse(message);
+        }
+        Some(arena) => (arena.end, "arena"),
+        None => (machine.code.image.end, "program"),
+    };
+    let room = STACK_TOP.saturating_sub(floor);
     if peak > room {
-        let message = format!("the stack needs {peak} bytes, but only {room} are free above the program");
+        let message = format!("the stack needs {peak} bytes, but only {room} are free above the {below}");
         return Err(Rule::StackOverflow.broken(message).in_function(&name(entry)));
     }
 
@@ -70,7 +83,8 @@ pub fn conclude(machine: &mut Machine, contract: Option<&Contract>, report: &mut
         abi: contract.map(|contract| &contract.functions[position]).map(|f| f.signature.report(&f.steps)),
     };
     report.functions = functions.iter().enumerate().map(function).collect();
-    report.static_bytes = Some(machine.code.image.static_bytes());
+    report.static_bytes =
+        Some(machine.code.image.static_bytes() + arena.map_or(0, |arena| arena.end - arena.start));
     report.syscalls =
         machine.syscalls.iter().map(|used| SyscallUse { number: used.number, name: used.name }).collect();
     report.exit_codes = machine.exit_codes.iter().copied().collect();
@@ -82,6 +96,8 @@ pub fn conclude(machine: &mut Machine, contract: Option<&Contract>, report: &mut
         Level::Structure => (STRUCTURE.to_vec(), OPEN_AT_STRUCTURE.to_vec()),
         Level::Equivalence => ([&STRUCTURE[..], &EQUIVALENCE].concat(), OPEN_AT_EQUIVALENCE.to_vec()),
     };
+    report.proved.extend(arena.map(|_| ARENA));
+    report.not_proved.extend(arena.map(|_| OPEN_OF_ARENA));
     report.not_proved.extend(ALWAYS_OPEN);
     report.verdict = Verdict::Passed;
     Ok(())

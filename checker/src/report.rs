@@ -32,7 +32,7 @@ pub struct Report {
     /// CKB's hash of the ELF, as `0x` and hex.
     pub data_hash: String,
     pub elf_bytes: u64,
-    /// The writable memory that the ELF's segments reserve.
+    /// The writable memory that the ELF's segments and the contract file's arena reserve.
     pub static_bytes: Option<u64>,
     pub peak_stack_bytes: Option<u64>,
     /// The calls that reach the peak, from the entry down.

@@ -94,9 +94,9 @@ impl Script {
             Some(peak_stack_bytes) if report.passed() => {
                 Ok(Artifact { elf, contract, report, peak_stack_bytes, listings })
             }
-            Some(peak) if report.findings.iter().all(|finding| finding.rule == Rule::StackOverflow) => {
-                Err(self.stack_overflow(peak, &report.deepest_chain))
-            }
+            Some(peak) if report.findings.iter().all(|finding| finding.rule == Rule::StackOverflow) => Err(
+                self.stack_overflow(peak, &report.deepest_chain, listings.output.contract.arena.is_some()),
+            ),
             _ => {
                 let findings: String = report.findings.iter().map(|finding| format!("\n{finding}")).collect();
                 let message = format!("the checker refuses the compiled code{findings}");

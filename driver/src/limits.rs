@@ -29,9 +29,10 @@ impl Script {
         self.error(diagnostic.hint("use `#[unroll]` and `#[inline(always)]` in fewer places"))
     }
 
-    pub(crate) fn stack_overflow(&self, peak: u64, chain: &[ChainLink]) -> Error {
+    pub(crate) fn stack_overflow(&self, peak: u64, chain: &[ChainLink], has_arena: bool) -> Error {
         let links: Vec<_> = chain.iter().map(|link| (link.name.as_str(), Some(link.frame_bytes))).collect();
-        self.stack_error(format!("it needs {peak} bytes"), &links)
+        let rest = if has_arena { ", of the 768 KiB that vectors leave it" } else { "" };
+        self.stack_error(format!("it needs {peak} bytes{rest}"), &links)
     }
 
     pub(crate) fn too_large(&self, error: &emit::Error, program: &Program) -> Error {

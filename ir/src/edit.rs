@@ -111,7 +111,7 @@ impl Function {
                         let id: &mut Option<_> = &mut slot_ids[*slot];
                         *slot = *id.get_or_insert_with(|| self.slots.push(old_slots[*slot].clone()));
                     }
-                    Operand::Data(..) | Operand::Word(_) => {}
+                    Operand::Data(..) | Operand::Arena(_) | Operand::Word(_) => {}
                 }
             }
             block.end.edges_mut().iter_mut().for_each(|edge| edge.to = block_ids[edge.to]);

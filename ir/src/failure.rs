@@ -20,6 +20,7 @@ pub enum Failure {
     WrongType = 119,
     Epoch = 120,
     Length = 121,
+    OutOfMemory = 127,
 }
 
 impl Failure {
@@ -46,6 +47,7 @@ impl Failure {
             Self::WrongType => "a cell does not have the expected type script",
             Self::Epoch => "an epoch is malformed",
             Self::Length => "an argument's length differs from its type's width",
+            Self::OutOfMemory => "the vectors need more memory than there is",
         }
     }
 }

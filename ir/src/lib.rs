@@ -1,5 +1,6 @@
 //! The typed SSA form of Cell programs, and its optimiser.
 
+pub mod arena;
 mod builder;
 pub mod cfg;
 pub mod edit;

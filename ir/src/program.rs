@@ -88,6 +88,8 @@ pub struct Function {
     pub values: PrimaryMap<Value, Scalar>,
     /// The conversions between types that this function makes, once they have become plain copies.
     pub conversions: Vec<Conversion>,
+    /// Whether it or a function that it calls may name the arena. The optimiser sets it.
+    pub uses_arena: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -249,6 +251,8 @@ pub enum Operand {
     Slot(SlotId, i32),
     /// An address in constant data.
     Data(DataId, i32),
+    /// An address in the [arena](crate::arena).
+    Arena(i32),
     /// A constant of whichever type its place needs, extended to 64 bits as that type is. As a wide
     /// integer it is extended by zeros. As a pointer it is 0, and points at nothing.
     Word(u64),
@@ -276,6 +280,7 @@ impl Operand {
             _ if bytes == 0 => Some(self),
             Self::Slot(slot, offset) => Some(Self::Slot(slot, moved(offset)?)),
             Self::Data(data, offset) => Some(Self::Data(data, moved(offset)?)),
+            Self::Arena(offset) => Some(Self::Arena(moved(offset)?)),
             Self::Value(_) | Self::Word(_) => None,
         }
     }
@@ -401,6 +406,7 @@ impl Function {
             blocks: [Block { params, ..Block::default() }].into_iter().collect(),
             values,
             conversions: vec![],
+            uses_arena: false,
         }
     }
 
@@ -416,7 +422,7 @@ impl Function {
     pub fn type_of(&self, operand: Operand) -> Option<Scalar> {
         match operand {
             Operand::Value(value) => Some(self.values[value]),
-            Operand::Slot(..) | Operand::Data(..) => Some(Scalar::Pointer),
+            Operand::Slot(..) | Operand::Data(..) | Operand::Arena(_) => Some(Scalar::Pointer),
             Operand::Word(_) => None,
         }
     }

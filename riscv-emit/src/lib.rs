@@ -40,6 +40,8 @@ pub enum Error {
     FrameTooLarge { function: String, bytes: u64 },
     #[error("the program has over 1 MiB of code or 4 MiB of constants, which no block can hold")]
     ProgramTooLarge,
+    #[error("the program uses vectors and has over 1 MiB of code and constants, which no block can hold")]
+    NoRoomForArena,
 }
 
 pub struct Output {
@@ -111,6 +113,9 @@ pub fn generate(
     image.resize(start, 0);
     image.extend(&assembled.bytes);
     let code = Code { constants, functions, labels, assembled };
+    if code.uses_arena() && image.len() > cellc_ir::arena::ADDRESS as usize {
+        return Err(Error::NoRoomForArena);
+    }
     let elf = elf::write(&image, code.address(program.entry()));
     Ok(Output { contract: Contract::new(program, conventions, options, &code, &elf), elf, code })
 }
@@ -167,6 +172,10 @@ fn renamed(function: &Function, code: &Allocated) -> RegSet {
 }
 
 impl Code {
+    fn uses_arena(&self) -> bool {
+        self.functions.values().any(|compiled| compiled.function.names_arena())
+    }
+
     fn address(&self, function: FuncId) -> u32 {
         self.assembled.labels[self.labels.function(function)]
     }

@@ -91,6 +91,7 @@ pub enum Operand {
     Integer(u64),
     Object { object: usize, offset: u64 },
     Constant { constant: usize, offset: u64 },
+    Arena { offset: u64 },
 }
 
 pub enum End {

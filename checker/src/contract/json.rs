@@ -42,7 +42,15 @@ pub struct File {
     pub exit_codes: Vec<ExitCode>,
     pub types: BTreeMap<String, Definition>,
     pub constants: Vec<Constant>,
+    pub arena: Option<Arena>,
     pub functions: Vec<Function>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Arena {
+    pub address: u32,
+    pub bytes: u32,
 }
 
 #[derive(Deserialize)]

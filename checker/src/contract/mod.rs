@@ -25,6 +25,8 @@ use types::{Type, Types};
 pub struct Contract {
     pub claims: Claims,
     pub constants: Vec<Constant>,
+    /// The addresses of the one static region, which is writable and starts as zeros. It may be empty.
+    pub arena: Range<u64>,
     /// Callees first, the entry last. Never empty.
     pub functions: Vec<Function>,
 }
@@ -78,10 +80,14 @@ impl Contract {
                 .in_function(&entry.name));
         }
 
+        let arena = file.arena.map_or(0..0, |json::Arena { address, bytes }| {
+            u64::from(address)..u64::from(address) + u64::from(bytes)
+        });
         let json::File { compiler, source_hash, script, options, exit_codes, .. } = file;
         Ok(Self {
             claims: Claims { compiler, source_hash, script, options, exit_codes },
             constants,
+            arena,
             functions,
         })
     }

@@ -292,6 +292,10 @@ impl<'a> Parser<'a> {
                 let constant = self.position('c', self.scope.constants, "one of the file's constants")?;
                 Ok(Operand::Constant { constant, offset: self.offset()? })
             }
+            Some(b'a') => {
+                self.token("an operand", |word| (word == "arena").then_some(()))?;
+                Ok(Operand::Arena { offset: self.offset()? })
+            }
             _ => self.integer().map(Operand::Integer),
         }
     }

@@ -50,7 +50,7 @@ impl Frame {
         match operand {
             Operand::Value(value) => self.derived[value.0],
             Operand::Object { .. } => true,
-            Operand::Integer(_) | Operand::Constant { .. } => false,
+            Operand::Integer(_) | Operand::Constant { .. } | Operand::Arena { .. } => false,
         }
     }
 }
@@ -63,7 +63,7 @@ fn derived_values(function: &Function, contract: &Contract) -> Vec<bool> {
     let node = |operand: &Operand| match operand {
         Operand::Value(Value(value)) => Some(*value),
         Operand::Object { .. } => Some(objects),
-        Operand::Integer(_) | Operand::Constant { .. } => None,
+        Operand::Integer(_) | Operand::Constant { .. } | Operand::Arena { .. } => None,
     };
     let mut flows = Vec::new();
     for block in &body.blocks {

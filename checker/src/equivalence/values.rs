@@ -42,6 +42,7 @@ impl<'a> Values<'a> {
             Operand::Constant { constant, offset } => {
                 terms.constant(self.contract.constants[constant].address.wrapping_add(offset))
             }
+            Operand::Arena { offset } => terms.constant(self.contract.arena.start.wrapping_add(offset)),
             Operand::Object { object, offset } => {
                 let objects = &self.function.objects;
                 let bytes = &objects[object];

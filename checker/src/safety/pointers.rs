@@ -16,6 +16,8 @@ use crate::finding::Checked;
 pub enum Region {
     Object(usize),
     Constant(usize),
+    /// Writable and written throughout. Nothing is claimed of who owns its bytes.
+    Arena,
     /// A position in the function's [`Signature::lent`](crate::contract::abi::Signature).
     Parameter(usize),
     /// Where an integer points: at no bytes. An absent reference is one.
@@ -78,6 +80,7 @@ impl Pointers {
             Operand::Constant { constant, offset } => {
                 Some(Pointer::to(Region::Constant(constant), Some(offset as i64)))
             }
+            Operand::Arena { offset } => Some(Pointer::to(Region::Arena, Some(offset as i64))),
             Operand::Integer(_) => None,
         }
     }
@@ -85,7 +88,7 @@ impl Pointers {
     pub fn is_pointer(&self, operand: Operand) -> bool {
         match operand {
             Operand::Value(value) => self.values[value.0].is_some(),
-            Operand::Object { .. } | Operand::Constant { .. } => true,
+            Operand::Object { .. } | Operand::Constant { .. } | Operand::Arena { .. } => true,
             Operand::Integer(_) => false,
         }
     }
@@ -179,7 +182,7 @@ impl Search<'_> {
                     for &source in sources {
                         let pointer = match source {
                             Region::Parameter(lent) => pointers.target(operands[signature.lent[lent].word]),
-                            Region::Constant(_) => Pointer::to(source, None),
+                            Region::Constant(_) | Region::Arena => Pointer::to(source, None),
                             // The callee's own check refuses a pointer into its frame.
                             Region::Object(_) | Region::Nowhere => Pointer::nowhere(),
                         };

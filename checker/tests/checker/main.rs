@@ -1,5 +1,6 @@
 //! Small programs written by hand, and what the checker says of them.
 
+mod arena;
 mod assembler;
 mod contract;
 mod damage;

@@ -38,6 +38,7 @@ pub struct Machine<'a> {
     pub transaction: &'a dyn Transaction,
     pub memory: Memory,
     data: PrimaryMap<DataId, Datum>,
+    arena: Datum,
     slots: FxHashMap<(FuncId, SlotId), usize>,
     /// A place is named by its region.
     places: FxHashMap<(Option<usize>, BlockId, usize), usize>,
@@ -53,7 +54,10 @@ impl<'a> Machine<'a> {
         });
         let data = data.collect();
         let (slots, places) = Default::default();
-        Self { program, transaction, memory, data, slots, places, callers: vec![] }
+        let size =
+            if program.functions.values().any(Function::names_arena) { crate::arena::BYTES } else { 0 };
+        let arena = memory.zeroed(size as usize);
+        Self { program, transaction, memory, data, arena, slots, places, callers: vec![] }
     }
 
     pub fn run(&mut self, id: FuncId, args: Vec<Datum>, steps: u64) -> Result<Stop, Fault> {
@@ -114,6 +118,7 @@ impl<'a> Machine<'a> {
             }
             Operand::Slot(slot, offset) => frame.slots[slot].plus(offset.into()),
             Operand::Data(data, offset) => self.data[data].plus(offset.into()),
+            Operand::Arena(offset) => self.arena.plus(offset.into()),
             Operand::Word(word) => Datum::from_word(word),
         };
         operands.iter().map(evaluate).collect()

@@ -71,6 +71,12 @@ impl Memory {
         self.regions.len() - 1
     }
 
+    /// A new region that is writable, and written.
+    pub fn zeroed(&mut self, size: usize) -> Datum {
+        self.regions.push(Region { bytes: vec![0; size], written: vec![true; size], life: 0 });
+        Datum::Pointer(Pointer { region: self.regions.len() - 1, life: 0, offset: 0, writable: true })
+    }
+
     /// Makes every pointer into the region dangle.
     pub fn end_life(&mut self, region: usize) {
         self.regions[region].life += 1;

@@ -26,6 +26,7 @@ pub fn run(function: &mut Function, program: &Program) -> bool {
             let is_fixed = matches!(write.at.base, Operand::Slot(..));
             let reach = Touch { size: write.size.filter(|_| is_fixed), ..write.clone() };
             let is_read = callers.contains(&write.region)
+                || write.region == map.pointers.region(Operand::Arena(0))
                 || may_overlap_any(during(map.reads(write.region), soonest..usize::MAX), &reach);
             let changes_nothing = write.size == Some(0) || touches.len() == 2 && touches[0].at == write.at;
             let is_dead = !is_read || changes_nothing || is_overwritten(&map, point, write);

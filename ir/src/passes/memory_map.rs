@@ -20,6 +20,10 @@ impl Region {
     pub const READ_ONLY: Self = Self(0);
 }
 
+/// The nodes of [`Pointers::parents`] that follow the read-only region.
+const ARENA: usize = 1;
+const FIRST_SLOT: usize = 2;
+
 /// A known distance from a slot's start or from a pointer value.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Address {
@@ -76,7 +80,7 @@ impl Touch {
 
 /// Regions and addresses of a function's pointers.
 pub struct Pointers {
-    /// Union-find over the read-only region, the slots, then the inputs.
+    /// Union-find over the read-only region, the arena, the slots, then the inputs.
     parents: Vec<usize>,
     sources: SecondaryMap<Value, Option<usize>>,
     addresses: SecondaryMap<Value, Option<Address>>,
@@ -84,7 +88,7 @@ pub struct Pointers {
 
 impl Pointers {
     pub fn new(function: &Function, cfg: &Cfg) -> Self {
-        let first_input = 1 + function.slots.len();
+        let first_input = FIRST_SLOT + function.slots.len();
         let mut pointers = Self {
             parents: (0..first_input + function.inputs.len()).collect(),
             sources: SecondaryMap::new(),
@@ -110,6 +114,9 @@ impl Pointers {
                         for &arg in &inst.args {
                             pointers.flow(arg, result);
                         }
+                        if function.uses_arena && matches!(inst.op, Op::Call(_)) {
+                            pointers.flow(Operand::Arena(0), result);
+                        }
                     }
                 }
                 for edge in block.end.edges() {
@@ -127,7 +134,8 @@ impl Pointers {
 
     fn source(&self, pointer: Operand) -> Option<usize> {
         match pointer {
-            Operand::Slot(slot, _) => Some(1 + slot.index()),
+            Operand::Slot(slot, _) => Some(FIRST_SLOT + slot.index()),
+            Operand::Arena(_) => Some(ARENA),
             Operand::Value(value) => self.sources[value],
             Operand::Data(..) | Operand::Word(_) => None,
         }
@@ -166,6 +174,7 @@ impl Pointers {
         match pointer {
             Operand::Slot(slot, offset) => Address { base: Operand::Slot(slot, 0), offset: offset.into() },
             Operand::Data(data, offset) => Address { base: Operand::Data(data, 0), offset: offset.into() },
+            Operand::Arena(offset) => Address { base: Operand::Arena(0), offset: offset.into() },
             Operand::Value(value) => self.addresses[value].unwrap_or(Address { base: pointer, offset: 0 }),
             Operand::Word(_) => Address { base: pointer, offset: 0 },
         }
@@ -206,6 +215,19 @@ impl Pointers {
             _ => smallvec![],
         }
     }
+
+    /// A callee reaches the arena through no operand.
+    fn arena_touch(&self, inst: &Inst, program: &Program) -> Option<Touch> {
+        let (region, at) = (self.region(Operand::Arena(0)), self.address(Operand::Arena(0)));
+        matches!(inst.op, Op::Call(callee) if program.functions[callee].uses_arena).then_some(Touch {
+            arg: inst.args.len(),
+            region,
+            at,
+            size: None,
+            reads: true,
+            writes: true,
+        })
+    }
 }
 
 /// Every touch of writable memory, by region and in order of time.
@@ -227,7 +249,8 @@ impl MemoryMap {
             start += function.blocks[block].insts.len() + 1;
             for (index, inst) in function.blocks[block].insts.iter().enumerate() {
                 let point = map.point(block, index);
-                for touch in map.pointers.touches(inst, program) {
+                let hidden = map.pointers.arena_touch(inst, program);
+                for touch in map.pointers.touches(inst, program).into_iter().chain(hidden) {
                     let Region(region @ 1..) = touch.region else { continue };
                     if touch.reads {
                         map.reads[region].push((point, touch.clone()));

@@ -39,6 +39,7 @@ pub struct TooLarge {
 /// Takes a program from the typed level to the word level, and improves it as far as `options` allow.
 pub fn optimise(program: &mut Program, options: &Options) -> Result<(), TooLarge> {
     lower::words(program);
+    program.mark_arena_users();
     // Dead branches and inlining leave some functions with one caller, which a second round sees.
     for round in 0..2 {
         let mut summaries = SecondaryMap::<FuncId, Summary>::new();

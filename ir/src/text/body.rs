@@ -158,6 +158,8 @@ fn operand(line: &mut Cursor) -> Parsed<Operand> {
         Operand::Slot(SlotId::from_u32(number), offset(line)?)
     } else if let Some(number) = line.try_numbered('c') {
         Operand::Data(DataId::from_u32(number), offset(line)?)
+    } else if line.eat("arena") {
+        Operand::Arena(offset(line)?)
     } else {
         Operand::Word(constant(line)?)
     })

@@ -74,6 +74,7 @@ impl Display for Operand {
         match *self {
             Self::Value(value) => write!(f, "{value}"),
             Self::Slot(slot, bytes) => write!(f, "{slot}{}", offset(bytes)),
+            Self::Arena(bytes) => write!(f, "arena{}", offset(bytes)),
             Self::Data(data, bytes) => write!(f, "{data}{}", offset(bytes)),
             Self::Word(word) if (word as i64).unsigned_abs() < 1 << 16 => write!(f, "{}", word as i64),
             Self::Word(word) => write!(f, "{word:#x}"),

@@ -144,7 +144,7 @@ impl Scope<'_> {
             Operand::Data(data, _) => {
                 ensure(self.program.data.is_valid(data), || format!("there is no {data}"))
             }
-            Operand::Word(_) => Ok(()),
+            Operand::Arena(_) | Operand::Word(_) => Ok(()),
         }
     }
 

@@ -60,7 +60,7 @@ impl<'a> Origins<'a> {
     fn origin(&self, address: Operand) -> Option<Origin> {
         let (ty, offset) = match address {
             Operand::Value(value) => return self.known[value],
-            Operand::Word(_) => return None,
+            Operand::Arena(_) | Operand::Word(_) => return None,
             Operand::Slot(slot, offset) => (self.function.slots[slot].ty, offset),
             Operand::Data(data, offset) => (self.program.data[data].ty, offset),
         };

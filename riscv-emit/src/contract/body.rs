@@ -60,6 +60,7 @@ impl Printer<'_> {
                 Operand::Value(value) => write!(f, "{value}").map(|()| 0),
                 Operand::Slot(slot, offset) => write!(f, "{slot}").map(|()| offset),
                 Operand::Data(data, offset) => write!(f, "c{}", self.data_names[data]).map(|()| offset),
+                Operand::Arena(offset) => write!(f, "arena").map(|()| offset),
                 Operand::Word(word) => {
                     let number = (word as i64).wrapping_add(more.into());
                     return if number.unsigned_abs() < 1 << 16 {

@@ -4,7 +4,7 @@ mod body;
 
 use std::collections::BTreeMap;
 
-use cellc_ir::{FuncId, Opt, Options, Program, Type, TypeId, Types};
+use cellc_ir::{FuncId, Opt, Options, Program, Type, TypeId, Types, arena};
 use cranelift_entity::{EntityRef, EntitySet, SecondaryMap};
 use serde::Serialize;
 
@@ -20,7 +20,15 @@ pub struct Contract {
     pub data_hash: String,
     pub types: BTreeMap<String, Definition>,
     pub constants: Vec<Constant>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub arena: Option<Arena>,
     pub functions: Vec<Function>,
+}
+
+#[derive(Clone, Copy, Debug, Serialize)]
+pub struct Arena {
+    pub address: u32,
+    pub bytes: u32,
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -190,7 +198,8 @@ impl Contract {
             });
         }
         let data_hash = format!("0x{}", hex::encode(ckb_hash::blake2b_256(elf)));
-        Self { format: 1, data_hash, types: namer.definitions(), constants, functions }
+        let arena = code.uses_arena().then_some(Arena { address: arena::ADDRESS, bytes: arena::BYTES });
+        Self { format: 1, data_hash, types: namer.definitions(), constants, arena, functions }
     }
 }
 

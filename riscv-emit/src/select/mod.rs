@@ -364,6 +364,7 @@ impl<'a> Selector<'a> {
             Operand::Data(id, offset) => {
                 Some((i64::from(self.constants.address(id)) + i64::from(offset)) as u64)
             }
+            Operand::Arena(offset) => Some((i64::from(cellc_ir::arena::ADDRESS) + i64::from(offset)) as u64),
             _ => operand.word(),
         }
     }
@@ -375,7 +376,7 @@ impl<'a> Selector<'a> {
                 vreg(value)
             }
             Operand::Slot(slot, offset) => self.constant(Constant::Address(slot, offset)),
-            Operand::Data(..) | Operand::Word(_) => {
+            Operand::Data(..) | Operand::Arena(_) | Operand::Word(_) => {
                 self.constant(Constant::Word(self.word(operand).expect("the operand is a number")))
             }
         }

@@ -154,7 +154,7 @@ impl Facts {
         let value = match operand {
             Operand::Value(value) => value,
             Operand::Word(word) => return Range { min: word, max: word },
-            Operand::Slot(..) | Operand::Data(..) => return Range::ANY,
+            Operand::Slot(..) | Operand::Data(..) | Operand::Arena(_) => return Range::ANY,
         };
         let Some((op, [a, b])) = self.definitions[value].filter(|_| depth > 0) else {
             return self.ranges[value];

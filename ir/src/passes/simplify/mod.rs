@@ -238,7 +238,7 @@ impl Simplifier<'_> {
                 op
             }
             Op::Load { .. } | Op::Equal { .. } if args.iter().all(is_fixed) => op,
-            Op::Call(callee) => {
+            Op::Call(callee) if !self.program.functions[callee].uses_arena => {
                 let inputs = &self.program.functions[callee].inputs;
                 inputs
                     .iter()
