@@ -11,7 +11,8 @@ use cellc_dsl::syntax::{Bodies, parse_file};
 
 datatest_stable::harness! {
     { test = syntax, root = "tests/messages/syntax", pattern = r"\.cell$" },
-    { test = flow, root = "tests/messages/flow", pattern = r"\.cell$" },
+    { test = analysis, root = "tests/messages/check", pattern = r"\.cell$" },
+    { test = analysis, root = "tests/messages/flow", pattern = r"\.cell$" },
 }
 
 fn syntax(path: &Path, text: String) -> datatest_stable::Result<()> {
@@ -25,7 +26,7 @@ fn syntax(path: &Path, text: String) -> datatest_stable::Result<()> {
 
 /// A case may be just a `fn test()`. If it is accepted it is also run, as the interpreter notices a
 /// dangling reference.
-fn flow(path: &Path, text: String) -> datatest_stable::Result<()> {
+fn analysis(path: &Path, text: String) -> datatest_stable::Result<()> {
     check_cases(path, &text, |source| {
         let entry = if source.contains("fn test()") { "lock main() { test(); accept; }" } else { "" };
         let mut sources = Sources::default();
