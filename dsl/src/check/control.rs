@@ -32,10 +32,13 @@ impl<'a> Checker<'a> {
         self.scoped(|checker| {
             checker.block_constants(block);
             let (mut statements, mut diverges) = (vec![], false);
-            for statement in &block.statements {
+            for (position, statement) in block.statements.iter().enumerate() {
+                let is_last = block.tail.is_none() && position + 1 == block.statements.len();
                 let (built, ty) = match statement {
                     ast::Statement::Let(binding) => checker.let_statement(binding),
-                    ast::Statement::Expr { value, .. } => checker.expr_statement(value),
+                    ast::Statement::Expr { value, .. } => {
+                        checker.expr_statement(value, expected.filter(|_| is_last))
+                    }
                     ast::Statement::Const(_) => continue,
                 };
                 diverges |= matches!(checker.table.kind(ty), Kind::Never | Kind::Error);
@@ -111,7 +114,8 @@ impl<'a> Checker<'a> {
         (value.bound_to(pattern, otherwise), if flow == Ty::NEVER { flow } else { Ty::UNIT })
     }
 
-    fn expr_statement(&mut self, value: &'a ast::Expr) -> (Later<'a, Statement>, Ty) {
+    /// `wanted` is the type of a block that this statement ends.
+    fn expr_statement(&mut self, value: &'a ast::Expr, wanted: Option<Ty>) -> (Later<'a, Statement>, Ty) {
         let value = self.infer(value);
         let (ty, span) = (value.ty, value.span);
         if self.table.is_unknown(ty) {
@@ -119,11 +123,15 @@ impl<'a> Checker<'a> {
         }
         if !matches!(self.table.shallow(ty), Ty::UNIT | Ty::NEVER | Ty::ERROR) {
             let hint = match self.table.kind(ty) {
+                _ if wanted.is_some_and(|wanted| self.table.unify(wanted, ty)) => {
+                    "remove the `;` to make it the block's value"
+                }
                 Kind::Bool => "write `require` in front to insist on it, or `let _ =` to drop it",
                 _ => "use it, or write `let _ =` in front",
             };
             let error = Problem::DroppedResult.at(span, format!("this `{}` is dropped", self.show(ty)));
             self.report(error.label("nothing looks at the result").hint(hint));
+            return (value.statement(), Ty::ERROR);
         }
         (value.statement(), ty)
     }

@@ -71,7 +71,7 @@ impl<'a> Checker<'a> {
             }
         } else if !self.is(ty, Lang::Held) {
             return Err(self.no_output(name));
-        } else if !whole {
+        } else {
             let cell = Part::of(target).field(HELD_CELL);
             let trailing = self.describe(&Part::of(target).field(HELD_VALUE), data, &mut checks)?;
             self.describe_trailing(&cell, self.table.inner(ty), trailing, data.span, &mut checks)?;

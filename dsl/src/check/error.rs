@@ -87,9 +87,12 @@ impl Checker<'_> {
                 diagnostic.secondary.push(Label { span: inner, text: "in the library, here".into() });
             }
         } else if let Some((span, name)) = requests.next() {
-            diagnostic.secondary.push(Label { span, text: format!("in `{name}`, as used here") });
+            diagnostic.secondary.push(Label { span, text: format!("in `{name:.80}`, as used here") });
         }
-        if self.reported.insert((diagnostic.code, diagnostic.primary.span)) {
+        // A program that is past a limit is past it in many places.
+        let is_limit = diagnostic.code == Problem::Limit.into();
+        let place = if is_limit { Span::default() } else { diagnostic.primary.span };
+        if self.reported.insert((diagnostic.code, place)) {
             self.diagnostics.push(diagnostic);
         }
         Reported

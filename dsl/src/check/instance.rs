@@ -156,9 +156,6 @@ impl<'a> Checker<'a> {
             _ => String::new(),
         };
         if !excess.is_empty() {
-            if self.reported.iter().any(|&(code, _)| code == Problem::Limit.into()) {
-                return Err(Reported);
-            }
             let error = Problem::Limit.at(used_at.unwrap_or(span), excess).label("past the limit here");
             return self.fail(error.hint("a generic function counts once for each set of arguments"));
         }

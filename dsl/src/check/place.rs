@@ -60,6 +60,7 @@ impl<'a> Checker<'a> {
             let message = format!("`{}` has no field `{}`", self.show(base.ty), name.name);
             let hint = match self.is_enum(base.ty) {
                 true => "take an enum apart with `match`, `if let` or `let … else`".into(),
+                false if self.table.kind(base.ty) == Kind::Tuple => "a tuple's fields count from `.0`".into(),
                 false => format!("if it is a method, call it: `{}()`", name.name),
             };
             return self.fail(Problem::UnknownField.at(name.span, message).label("not a field").hint(hint));

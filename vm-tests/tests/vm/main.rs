@@ -5,6 +5,7 @@ mod entries;
 mod examples;
 mod frames;
 mod independence;
+mod manual;
 mod mutation;
 mod wide;
 mod witnesses;
