@@ -4,6 +4,8 @@ mod borrow;
 mod locks;
 mod outputs;
 mod paths;
+#[cfg(test)]
+mod tests;
 mod visit;
 
 use crate::diagnostic::{Code, Diagnostic};

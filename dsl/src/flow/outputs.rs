@@ -2,22 +2,26 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::FlowError;
 use super::paths::{Finding, Goal, SOME, follow};
-use super::visit::{children, descendants};
-use super::{FlowError, with_stack};
+use super::visit::descendants;
 use crate::diagnostic::Diagnostic;
+use crate::source::Span;
 use crate::tree::{
-    Count, Expr, ExprKind, Function, Local, LocalId, LoopKind, Pattern, PatternKind, Program, ScriptKind,
-    Statement,
+    Count, Entry, Expr, ExprKind, Function, Local, LocalId, LoopKind, Pattern, PatternKind, Program,
+    ScriptKind, Statement,
 };
 
 pub fn check(program: &Program, errors: &mut Vec<Diagnostic>) {
-    let entries: FxHashMap<_, _> = program.entries.iter().map(|entry| (entry.function, entry)).collect();
-    for (id, function) in &program.module.functions {
-        let outputs = entries.get(&id).map_or(&[][..], |entry| &entry.outputs);
+    for Entry { function, outputs, .. } in &program.entries {
+        let function = &program.module.functions[*function];
         let mut names = Names::of(function, outputs);
         let earlier = errors.len();
-        names.check_targets(&function.body, false, errors);
+        descendants(&function.body, &mut |expr| {
+            if let ExprKind::Create { target, .. } = expr.kind {
+                errors.extend(names.create(target, expr.span));
+            }
+        });
         // A `create` of the wrong thing was probably meant for the output that would be missed.
         if errors.len() > earlier {
             continue;
@@ -50,9 +54,6 @@ impl<'a> Names<'a> {
             items: FxHashMap::default(),
             created: FxHashSet::default(),
         };
-        if outputs.is_empty() {
-            return names;
-        }
         descendants(&function.body, &mut |expr| match &expr.kind {
             ExprKind::Match { subject, arms } => {
                 arms.iter().for_each(|arm| names.unwrap(subject, &arm.pattern))
@@ -108,41 +109,18 @@ impl<'a> Names<'a> {
         self.cells.get(&local).copied().unwrap_or(local)
     }
 
-    fn check_targets(&mut self, expr: &Expr, in_closure: bool, errors: &mut Vec<Diagnostic>) {
-        if let ExprKind::Create { target, whole, .. } = expr.kind {
-            self.created.insert(self.items.get(&target).copied().unwrap_or(target));
-            if let Some((problem, hint)) = self.fault(target, whole, in_closure) {
-                let local = &self.function.locals[target];
-                let message = format!("`{}` cannot be created: {problem}", local.name);
-                let error = Diagnostic::new(FlowError::NotAnOutput, message, expr.span);
-                errors.push(error.also(local.span, "declared here").hint(hint));
-            }
+    /// The type checker has made sure that a target is an immutable local of an entry, of a fitting type.
+    fn create(&mut self, target: LocalId, at: Span) -> Option<Diagnostic> {
+        self.created.insert(self.items.get(&target).copied().unwrap_or(target));
+        if self.params.contains_key(&self.param(target)) {
+            return None;
         }
-        // A call's closures follow its arguments.
-        let plain = if let ExprKind::Call { args, .. } = &expr.kind { args.len() } else { usize::MAX };
-        let mut position = 0;
-        children(expr, |child| {
-            with_stack(|| self.check_targets(child, in_closure || position >= plain, errors));
-            position += 1;
-        });
-    }
-
-    fn fault(&self, target: LocalId, whole: bool, in_closure: bool) -> Option<(&'static str, &'static str)> {
-        let param = self.param(target);
-        let Some(&count) = self.params.get(&param) else {
-            let hint = "`create` takes an `output` parameter of this action, or the cell that a `for` or a \
-                        `Some(..)` pattern takes directly from one";
-            return Some(("it is not an output", hint));
-        };
-        if in_closure {
-            Some(("a closure may run any number of times", "use a `for` loop"))
-        } else if self.function.locals[target].mutable || self.function.locals[param].mutable {
-            Some(("it could be changed to another cell", "remove the `mut`"))
-        } else if target == param && count != Count::One && !whole {
-            Some(("it is not one cell", "describe each cell in a `for`, or waive them all with `= any`"))
-        } else {
-            None
-        }
+        let local = &self.function.locals[target];
+        let error = Diagnostic::new(FlowError::NotAnOutput, format!("`{}` is not an output", local.name), at);
+        Some(error.also(local.span, "declared here").hint(
+            "`create` takes an `output` parameter, or the cell that a `for` or a `Some(..)` pattern takes \
+             directly from one",
+        ))
     }
 }
 

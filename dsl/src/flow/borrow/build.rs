@@ -132,7 +132,7 @@ impl Builder<'_> {
                 });
                 position += 1;
             }
-            if is_entry && !declared.mutable {
+            if is_entry {
                 self.locals[param] = Some(Place::fixed(declared.ty, values));
             } else {
                 self.declare(param, values);

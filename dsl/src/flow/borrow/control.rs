@@ -332,7 +332,7 @@ impl Builder<'_> {
         self.labels.push((Target::Break(id), self.label(expr.ty, expr.span)));
         self.labels.push((Target::Continue(id), self.label(Types::UNIT, expr.span)));
         self.scoped(Holds::ALL, body.span, |this| {
-            this.start_pass(expr, id, kind, source)?;
+            this.start_pass(id, kind, source)?;
             this.value(body)?;
             this.jump(Target::Continue(id), None)
         });
@@ -343,7 +343,7 @@ impl Builder<'_> {
     }
 
     /// Leaves the loop if it may be over, and otherwise binds its pattern.
-    fn start_pass(&mut self, expr: &Expr, id: LoopId, kind: &LoopKind, source: Values) -> Option<()> {
+    fn start_pass(&mut self, id: LoopId, kind: &LoopKind, source: Values) -> Option<()> {
         let may_end = |this: &mut Self| {
             let going_on = this.state();
             this.jump(Target::Break(id), None);

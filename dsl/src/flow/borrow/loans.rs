@@ -1,6 +1,6 @@
 //! What each value may point at.
 
-use cranelift_entity::{PrimaryMap, SecondaryMap, entity_impl};
+use cranelift_entity::SecondaryMap;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::graph::{Flow, Graph, Node, OwnerId, Value};
@@ -8,7 +8,7 @@ use super::path::Path;
 use super::{Budget, Exhausted};
 
 /// What finding one more loan of a value costs, against comparing two.
-const STEPS_PER_LOAN: usize = 4;
+const STEPS_PER_LOAN: usize = 8;
 
 /// A borrowed part of an owner.
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -21,19 +21,12 @@ pub struct Loan {
     lent_by: Option<Node>,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-struct LoanId(u32);
-entity_impl!(LoanId);
-
 #[derive(Default)]
-pub struct Loans {
-    all: PrimaryMap<LoanId, Loan>,
-    held: SecondaryMap<Value, Vec<LoanId>>,
-}
+pub struct Loans(SecondaryMap<Value, Vec<Loan>>);
 
 impl Loans {
-    pub fn of(&self, value: Value) -> impl ExactSizeIterator<Item = &Loan> + Clone {
-        self.held[value].iter().map(|&id| &self.all[id])
+    pub fn of(&self, value: Value) -> std::slice::Iter<'_, Loan> {
+        self.0[value].iter()
     }
 }
 
@@ -47,14 +40,17 @@ pub fn solve(graph: &mut Graph, budget: &mut Budget) -> Result<Loans, Exhausted>
             pending.push((value, Loan { owner, path, first: value, lent_by: None }));
         }
     }
-    let (mut loans, mut ids, mut known) = (Loans::default(), FxHashMap::default(), FxHashSet::default());
+    let (mut loans, mut sorts, mut known) = (Loans::default(), FxHashMap::default(), FxHashSet::default());
     while let Some((value, loan)) = pending.pop() {
-        let id = *ids.entry(loan).or_insert_with_key(|loan| loans.all.push(loan.clone()));
-        if known.insert((value, id)) {
+        // Shared borrows of one part fare alike, so a value keeps only one of them.
+        let is_mutable = graph.values[loan.first].leaf.mutable;
+        let (first, next) = (if is_mutable { loan.first } else { Value::STATIC }, sorts.len());
+        let sort = *sorts.entry(Loan { first, ..loan.clone() }).or_insert(next);
+        if known.insert((value, sort)) {
             budget.spend(users[value].len() * STEPS_PER_LOAN)?;
-            loans.held[value].push(id);
-            let carried = |&(user, flow)| Some((user, carry(graph, loans.all[id].clone(), flow)?));
+            let carried = |&(user, flow)| Some((user, carry(graph, loan.clone(), flow)?));
             pending.extend(users[value].iter().filter_map(carried));
+            loans.0[value].push(loan);
         }
     }
     Ok(loans)
