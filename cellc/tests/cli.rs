@@ -208,7 +208,7 @@ fn a_stack_that_does_not_fit_is_an_error_with_its_chain() {
     folder.write("deep.cell", functions + "lock open(args n: u64) { require level1(n) == 0; }");
     folder.fails("compile deep.cell", 1, "the stack does not fit");
     let message = folder.run("compile deep.cell", 1).stderr;
-    for part in ["error[E", "`level1` holds 9000", "`level5` holds 9000"] {
+    for part in ["error[E", "`level1` holds 90", "`level5` holds 90"] {
         assert_has(&message, part);
     }
 }

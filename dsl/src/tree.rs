@@ -138,8 +138,10 @@ pub struct Function {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Origin {
     User,
-    /// The standard library, and what the type checker makes up.
+    /// The standard library, and the helpers that the type checker makes up.
     Library,
+    /// The made-up function that checks the shape and decodes the parameters. Its spans are the user's.
+    Dispatch,
 }
 
 #[derive(Clone, Debug)]

@@ -107,7 +107,7 @@ impl<'a> Checker<'a> {
             self.check_overlaps(&plans.iter().map(|plan| (plan.shape, plan.span)).collect::<Vec<_>>());
             self.check_resources(&plans)?;
         }
-        let main = self.declare_function("main".into(), plans[0].span, Origin::Library, None)?;
+        let main = self.declare_function("main".into(), plans[0].span, Origin::Dispatch, None)?;
         self.define(main, Scope::of(self.items.std["entry"]), |checker| {
             checker.body.result = Some(Ty::UNIT);
             let mut body = Draft::rejection(Failure::Shape, plans[0].span);

@@ -64,7 +64,7 @@ fn evaluate<'a>(
             }
         };
     // The code that decodes an entry's parameters is made up, but its calls have the parameters' spans.
-    let in_user_code = chain.iter().find(|at| module.functions[at.function].origin == Origin::User);
+    let in_user_code = chain.iter().find(|at| module.functions[at.function].origin != Origin::Library);
     let shown = in_user_code.or_else(|| chain.iter().rfind(|at| at.span != Span::default()));
     Err(Stop { reason, span: shown.map_or(module.functions[function].span, |at| at.span), chain })
 }

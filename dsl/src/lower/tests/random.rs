@@ -54,7 +54,7 @@ const FORMS: [&str; 22] = [
 
 fn expression() -> impl Strategy<Value = String> {
     select(&READ[..]).prop_map(String::from).prop_recursive(3, 24, 3, |inner| {
-        (select(&FORMS[..]), select(&WRITTEN[..]), proptest::collection::vec(inner, 4)).prop_map(
+        (select(&FORMS[..]), select(&WRITTEN[..]), proptest::collection::vec(inner, 5)).prop_map(
             |(form, place, operands)| {
                 let form = form.replace('@', place);
                 operands.iter().fold(form, |form, operand| form.replacen('$', operand, 1))

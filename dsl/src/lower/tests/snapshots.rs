@@ -78,7 +78,8 @@ fn result() -> bool { test(1, 4, false) || test(7, 0, true) }"
 enum Shape { Dot, Line(u8), Box { wide: u16, high: u16 } }
 fn size(a: Shape, b: Option<u8>) -> u16 {
     match (a, b) {
-        (Shape::Line(n @ 1..=9), None) | (Shape::Dot, Some(n)) => n as u16,
+        (Shape::Line(1..=3), None) => 1,
+        (Shape::Line(n), None) | (Shape::Dot, Some(n)) => n as u16,
         (Shape::Box { wide, high }, _) if wide > high => wide,
         _ => 0,
     }
