@@ -10,7 +10,7 @@ use cellc_ir::tx::Item;
 use cellc_ir::{Arith, Inline, IntType, TypeId, Types};
 use cranelift_entity::{PrimaryMap, entity_impl};
 use ethnum::U256;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::source::Span;
 
@@ -40,6 +40,7 @@ pub struct Module {
     /// For each type wider than a word that the program divides, the library's `fn(T, T) -> (T, T)`
     /// for the quotient and remainder of a division that cannot fail. The interpreter has its own.
     pub wide_division: FxHashMap<IntType, FnId>,
+    pub vectors: Vectors,
     /// For each unsigned `mul_div` that the program calls.
     pub quotient_tests: FxHashMap<FnId, QuotientTests<FnId>>,
 }
@@ -64,6 +65,30 @@ impl<F> QuotientTests<F> {
             is_greater: each(self.is_greater)?,
         })
     }
+}
+
+/// A `Vec<T>` is a struct of three `u64`s: an offset in the arena, a length and a block's size.
+#[derive(Clone, Debug, Default)]
+pub struct Vectors {
+    /// The `T` of each `Vec<T>`.
+    pub elements: FxHashMap<TypeId, TypeId>,
+    /// The vectors, and the types that hold one by value.
+    pub owners: FxHashSet<TypeId>,
+    /// Present if there is any vector.
+    pub allocator: Option<Allocator>,
+}
+
+/// The functions of `std/arena.cell`. The interpreter has its own.
+#[derive(Clone, Copy, Debug)]
+pub struct Allocator {
+    pub grow: FnId,
+    pub release: FnId,
+}
+
+impl Vectors {
+    /// The positions of a vector's fields.
+    pub const LENGTH: usize = 1;
+    pub const SIZE: usize = 2;
 }
 
 #[derive(Clone, Debug)]
@@ -174,7 +199,7 @@ pub enum ExprKind {
         base: Box<Expr>,
         field: usize,
     },
-    /// Of an array or a slice, by a `u64`.
+    /// Of an array, a vector or a slice, by a `u64`.
     Index {
         base: Box<Expr>,
         index: Box<Expr>,
@@ -183,7 +208,7 @@ pub enum ExprKind {
     Deref(Box<Expr>),
     /// `&place` or `&mut place`, as the type says.
     Borrow(Box<Expr>),
-    /// A reference to an array as a slice, or a `&mut` as a `&`, or both, as the type says.
+    /// A reference to an array or a vector as a slice, or a `&mut` as a `&`, or both, as the type says.
     Coerce(Box<Expr>),
     /// A part of a slice. Its type says whether it is mutable.
     Subslice {
@@ -344,7 +369,7 @@ pub enum LoopKind {
         inclusive: bool,
         reversed: bool,
     },
-    /// Over the elements of an array, which is copied first, or of a slice.
+    /// Over the elements of an array or a vector, which is copied first, or of a slice.
     Elements {
         pattern: Pattern,
         of: Expr,
@@ -435,6 +460,13 @@ pub enum Intrinsic {
     /// `(&[u8]) -> A`: the first bytes as a value, which they must be valid for. Rejects with
     /// `OutOfRange` if there are too few.
     FromBytes,
+    /// `(&[E]) -> [E; N]`: the first elements. Rejects with `OutOfRange` if there are too few.
+    FirstElements,
+    /// `(&mut [E], &[E])`: copies the second to the start of the first, or rejects with `OutOfRange`.
+    /// `E` holds no vector.
+    Copy,
+    /// `(offset: u64, count: u64) -> &mut [E]`: a part of the arena, for the allocator alone.
+    Arena,
     /// `(index: u64, source: u64) -> bool`
     CellExists,
     /// `(index: u64, source: u64, offset: u64) -> (u64, u64, &[u8])`: the status, the size and a

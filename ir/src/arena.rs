@@ -11,6 +11,9 @@ pub const ADDRESS: u32 = 0x10_0000;
 /// This leaves 768 KiB to the stack.
 pub const BYTES: u32 = 0x24_0000;
 
+/// No element starts beyond this. One instruction makes the number, so it is a cheap bound.
+pub const LAST_START: u32 = BYTES - 0x1000;
+
 impl Program {
     /// Sets [`Function::uses_arena`](crate::Function::uses_arena) throughout.
     pub fn mark_arena_users(&mut self) {

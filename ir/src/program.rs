@@ -159,9 +159,15 @@ impl Signature {
         inputs
     }
 
-    /// The outputs at the typed level.
+    /// The outputs at the typed level: a result that does not live in memory, then what is handed back.
     pub fn outputs(&self, types: &Types) -> Vec<Scalar> {
-        if types.class(self.result) == Class::Memory { vec![] } else { types.scalars(self.result) }
+        let result = Some(self.result).filter(|&result| types.class(result) != Class::Memory);
+        result.into_iter().chain(self.handed_back(types)).flat_map(|ty| types.scalars(ty)).collect()
+    }
+
+    /// The views that are lent with `&mut`.
+    pub fn handed_back(&self, types: &Types) -> impl Iterator<Item = TypeId> {
+        self.parameters.iter().filter_map(|parameter| types.handed_back(parameter.ty))
     }
 }
 

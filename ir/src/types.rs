@@ -239,6 +239,14 @@ impl Types {
         }
     }
 
+    /// For a `&mut` of a view, that view. A callee takes its words and hands them back.
+    pub fn handed_back(&self, ty: TypeId) -> Option<TypeId> {
+        match self[ty] {
+            Type::Ref { target, mutable: true } if self.class(target) == Class::View => Some(target),
+            _ => None,
+        }
+    }
+
     /// The offset and type of each field of a tuple, a struct or, by its position, an enum's `variant`.
     pub fn fields(&self, ty: TypeId, variant: usize) -> Vec<(u32, TypeId)> {
         let (mut offset, types) = match &self[ty] {

@@ -7,7 +7,7 @@
 use cellc_ir::passes::settle_convention;
 use cellc_ir::{
     Access, Builder, Class, Condition, Failure, FuncId, Function, Input, Inst, Op, Operand, Opt, Options,
-    Program, Relation, Scalar, Terminator, TypeId, Types,
+    Program, Relation, Scalar, Signature, Terminator, TypeId, Types,
 };
 use cranelift_entity::SecondaryMap;
 
@@ -89,17 +89,24 @@ fn call(
         _ => old.first().copied(),
     };
     args.extend(destination.filter(|_| is_pointer));
-    let results = builder.emit_many(Op::Call(id), &args, &callee.outputs);
-    match destination {
+    let mut results = builder.emit_many(Op::Call(id), &args, &callee.outputs);
+    let views = results.split_off(results.len() - handed_back(&callee.signature, types));
+    let result = match destination {
         // Nothing may follow a call that never returns.
-        _ if !callee.returns() => vec![],
+        _ if !callee.returns() => return vec![],
         Some(destination) if !is_pointer => {
             store(builder, types, ty, destination, &results);
             vec![]
         }
         Some(destination) if !was_pointer => load(builder, types, ty, destination),
         _ => results,
-    }
+    };
+    [result, views].concat()
+}
+
+/// How many words of views follow those of the result.
+fn handed_back(signature: &Signature, types: &Types) -> usize {
+    signature.handed_back(types).map(|view| Passing::Words.words(types, view)).sum()
 }
 
 /// A buffer of the caller's that the function works on directly.
@@ -151,6 +158,8 @@ fn receive(function: &mut Function, types: &Types, convention: &Convention) -> V
 
     let ty = signature.result;
     let (was_pointer, is_pointer) = forms(types, ty, convention.result);
+    let views = handed_back(&signature, types);
+    let own_words = builder.function.outputs.len() - views;
     let destination = if is_pointer {
         lent.push(Lent {
             word: builder.function.inputs.len(),
@@ -158,10 +167,10 @@ fn receive(function: &mut Function, types: &Types, convention: &Convention) -> V
             ty,
             is_result: true,
         });
-        builder.function.outputs.clear();
+        builder.function.outputs.drain(..own_words);
         Some(input(builder, Input::Pointer { access: Access::Fill, size: Some(types.size(ty)) }))
     } else if was_pointer {
-        builder.function.outputs = types.scalars(ty);
+        builder.function.outputs.splice(..0, types.scalars(ty));
         Some(builder.new_slot("(result)", ty))
     } else {
         None
@@ -172,9 +181,9 @@ fn receive(function: &mut Function, types: &Types, convention: &Convention) -> V
     if let Some(destination) = destination.filter(|_| was_pointer != is_pointer) {
         before_returns(builder.function, |builder, results| {
             if is_pointer {
-                store(builder, types, ty, destination, &std::mem::take(results));
+                store(builder, types, ty, destination, &results.drain(..own_words).collect::<Vec<_>>());
             } else {
-                *results = load(builder, types, ty, destination);
+                results.splice(..0, load(builder, types, ty, destination));
             }
         });
     }

@@ -111,6 +111,15 @@ impl Signature {
             .map(|parameter| pass(Role::Parameter, &parameter.name, &parameter.ty, parameter.passing))
             .collect::<Checked<_>>()?;
         let result = pass(Role::Result, "result", &function.result.ty, function.result.passing)?;
+        for parameter in &function.parameters {
+            let ty = types.parse(&parameter.ty)?;
+            // A view has no address, so one that may be changed comes back after the result.
+            if let Shape::Reference { target, mutable: true } = *types.shape(ty)
+                && types.width(target).is_none()
+            {
+                types.push_words(target, &mut results, &mut returned)?;
+            }
+        }
         Ok(Self { parameters, result, arguments, results, lent, returned })
     }
 

@@ -111,10 +111,11 @@ impl<'a> Checker<'a> {
         if result != Ty::NEVER {
             expected.map(|expected| self.table.unify(result, expected));
         }
+        let is_lenient = self.is_of_sequence(callee.def);
         let mut values: Vec<_> = receiver.into_iter().collect();
         for (arg, param) in args.iter().zip(params) {
             if let Parameter::Value(ty) = param {
-                values.push(self.check(arg, *ty));
+                values.push(if is_lenient { self.sequence_argument(arg, *ty) } else { self.check(arg, *ty) });
             }
         }
         // The other arguments often settle the types of a closure's parameters.

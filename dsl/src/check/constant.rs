@@ -203,6 +203,11 @@ impl<'a> Checker<'a> {
             Ok((vec![], Draft::block(vec![], Some(value), ty, name.span)))
         })?;
         let id = self.stored(ty, "a constant", name.span)?;
+        if self.module.vectors.owners.contains(&id) {
+            let error = Problem::StoredVector.at(name.span, "a constant cannot hold a `Vec`");
+            let hint = "it may be computed with one: end with `.to_array()`";
+            return self.fail(error.label(format!("this is `{}`", self.show(ty))).hint(hint));
+        }
         self.settle(function)?;
         let bytes = interpret::constant(&self.module, function).map_err(|stop| self.stopped(name, &stop))?;
         Ok((self.module.constants.push(Constant { name: name.name.clone(), ty: id, bytes }), ty))

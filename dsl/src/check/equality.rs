@@ -34,8 +34,8 @@ impl<'a> Checker<'a> {
             );
         }
         let kinds = [left.ty, right.ty].map(|ty| self.table.kind(ty));
-        if kinds.contains(&Kind::Slice) && self.is_sequence(left.ty) && self.is_sequence(right.ty) {
-            if kinds[0] == Kind::Array && between != self.body.writes {
+        if kinds != [Kind::Array; 2] && self.is_sequence(left.ty) && self.is_sequence(right.ty) {
+            if kinds[0] != Kind::Slice && between != self.body.writes {
                 left = left.after(vec![]);
             }
             (left, right) = (self.as_slice(left, false), self.as_slice(right, false));

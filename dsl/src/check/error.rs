@@ -43,6 +43,7 @@ pub enum Problem {
     Digest = 221,
     VariantNumber = 222,
     Limit = 223,
+    StoredVector = 224,
 
     Entries = 301,
     EntryParameter = 302,

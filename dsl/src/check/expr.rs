@@ -4,7 +4,6 @@ use cellc_ir::Type;
 
 use super::draft::Draft;
 use super::error::{Checked, Problem};
-use super::not_built;
 use super::operator::{number_value, tree_value};
 use super::path::Named;
 use super::ty::{Kind, Ty};
@@ -61,9 +60,7 @@ impl<'a> Checker<'a> {
                 Ok(self.literal(literal, true, expected, span))
             }
             Form::Unary { op, operand } => self.unary(*op, operand, span),
-            Form::Binary { op: BinaryOp::Concat, op_span, .. } => {
-                self.fail(not_built::form("`++`", *op_span))
-            }
+            Form::Binary { op: BinaryOp::Concat, left, right, .. } => self.concatenation(left, right, span),
             Form::Binary { op, op_span, left, right } => self.binary(*op, *op_span, left, right),
             Form::Cast { value, ty } => self.cast(value, ty, span),
             Form::Assign { place, op, value } => self.assign(place, *op, value, span),

@@ -22,6 +22,7 @@ impl<'a> Checker<'a> {
             _ => self.table.fresh(),
         });
         let (word, bytes) = (Ty::U64, self.table.slice_ref(Ty::U8, false));
+        let [elements, writable] = [false, true].map(|mutable| self.table.slice_ref(a, mutable));
         let mut tuple = |fields: &[Ty]| self.table.make(Kind::Tuple, fields);
         let name = segment.name.name.as_str();
         let (intrinsic, params, result) = match name {
@@ -43,6 +44,9 @@ impl<'a> Checker<'a> {
             "swap_bytes" => (Intrinsic::SwapBytes, vec![word], word),
             "transmute" => (Intrinsic::Transmute, vec![a], b),
             "from_bytes" => (Intrinsic::FromBytes, vec![bytes], a),
+            "first_elements" => (Intrinsic::FirstElements, vec![elements], b),
+            "copy" => (Intrinsic::Copy, vec![writable, elements], Ty::UNIT),
+            "arena" => (Intrinsic::Arena, vec![word, word], writable),
             "cell_exists" => (Intrinsic::CellExists, vec![word, word], Ty::BOOL),
             "is_valid" => {
                 let bytes = self.arguments(args, &[bytes], span)?.remove(0);
@@ -65,6 +69,8 @@ impl<'a> Checker<'a> {
     fn compile_time_fact(&mut self, segment: &Segment, ty: Ty, span: Span) -> Checked<Draft<'a>> {
         let fact = match segment.name.name.as_str() {
             "size_of" => return Ok(Draft::number(Ty::U64, self.size(ty, span)?.into(), span)),
+            "arena_bytes" => return Ok(Draft::number(Ty::U64, cellc_ir::arena::LAST_START.into(), span)),
+            "holds_vector" => self.concrete(ty, span).map(|id| self.module.vectors.owners.contains(&id))?,
             "is_signed" => matches!(self.table.kind(ty), Kind::Int(int) if int.signed),
             "is_open" => self.is_open(ty),
             "is_lock" => {

@@ -131,6 +131,7 @@ pub struct Member<'a> {
 #[derive(Clone, Copy, PartialEq, Eq, strum::EnumIter, strum::IntoStaticStr)]
 pub enum Lang {
     Option,
+    Vec,
     Cell,
     Held,
     List,

@@ -100,6 +100,7 @@ impl<'a> Checker<'a> {
         self.layouts.open.push(ty);
         let id = deeper(|| self.lay_out(ty, span)).and_then(|layout| self.intern(layout, span));
         self.layouts.open.pop();
+        let id = id.and_then(|id| self.note_vectors(ty, id, span).map(|()| id));
         self.layouts.types.insert(ty, id);
         id
     }

@@ -29,8 +29,10 @@ macro_rules! library {
 /// Names and texts.
 type Modules = &'static [(&'static str, &'static str)];
 
-const LIBRARY: Modules =
-    &library!["cell", "ckb", "derive", "entry", "int", "option", "slice", "types", "wide", "witness"];
+const LIBRARY: Modules = &library![
+    "arena", "bytes", "cell", "ckb", "derive", "entry", "int", "option", "slice", "types", "vec", "wide",
+    "witness"
+];
 
 /// Modules that are read only if the program, or another of these, has one of the words beside them.
 /// A module comes before those that it uses.

@@ -13,11 +13,12 @@ use super::ty::{Kind, Ty};
 use super::written::Scope;
 use crate::source::Span;
 use crate::syntax::ast::{self, Ident, Segment};
-use crate::tree::{CellList, ExprKind, Intrinsic};
+use crate::tree::{CellList, ExprKind, Intrinsic, Vectors};
 
 impl<'a> Checker<'a> {
     fn heads(&self, ty: Ty) -> Vec<Head> {
         match self.table.kind(ty) {
+            Kind::Adt(id) if self.is(ty, Lang::Vec) => vec![Head::Adt(id), Head::Slice],
             Kind::Adt(id) => vec![Head::Adt(id)],
             Kind::Bool => vec![Head::Bool],
             Kind::Int(int) => vec![Head::Int(int), Head::AnyInteger],
@@ -30,9 +31,9 @@ impl<'a> Checker<'a> {
 
     /// A function or a constant of `ty` that `from` may use, with the arguments of its `impl` block.
     pub fn member(&mut self, ty: Ty, name: &'a str, from: ModuleId) -> Option<(Def<'a>, Vec<Ty>)> {
-        let this =
-            if self.is_sequence(ty) { self.table.make(Kind::Slice, &[self.table.inner(ty)]) } else { ty };
         for head in self.heads(ty) {
+            let this =
+                if head == Head::Slice { self.table.make(Kind::Slice, &[self.table.inner(ty)]) } else { ty };
             for member in self.items.members.get(&(head, name)).cloned().unwrap_or_default() {
                 let args = self.fresh_args(&member.block.generics);
                 let home = Home { scope: Scope::of(member.module), block: Some(member.block) };
@@ -75,7 +76,6 @@ impl<'a> Checker<'a> {
                 );
             }
             let owner = match () {
-                _ if self.is_sequence(ty) => Owner::Slice,
                 _ if self.is(ty, Lang::Cell) => Owner::Cell,
                 _ if self.is(ty, Lang::Transaction) => Owner::Transaction,
                 _ => continue,
@@ -141,10 +141,11 @@ impl<'a> Checker<'a> {
     }
 
     fn as_receiver(&mut self, place: Draft<'a>, callee: &Callee) -> Draft<'a> {
-        match self.items.functions[callee.def].ast.receiver {
-            Some(ast::Receiver { by_ref: true, mutable, .. }) if self.is_sequence(place.ty) => {
-                self.as_slice(place, mutable)
-            }
+        let def = &self.items.functions[callee.def];
+        let is_of_slice =
+            def.home.block.is_some_and(|block| matches!(block.ty.kind, ast::TypeKind::Slice(_)));
+        match def.ast.receiver {
+            Some(ast::Receiver { by_ref: true, mutable, .. }) if is_of_slice => self.as_slice(place, mutable),
             Some(ast::Receiver { by_ref: true, mutable, .. }) => self.borrow(place, mutable),
             _ => place,
         }
@@ -189,6 +190,9 @@ impl<'a> Checker<'a> {
         span: Span,
     ) -> Checked<Draft<'a>> {
         let (draft, generics) = match method.name.name.as_str() {
+            "len" if self.is(receiver.ty, Lang::Vec) => {
+                (self.field(receiver, Vectors::LENGTH).after(vec![]), 0)
+            }
             "len" if self.is_sequence(receiver.ty) => {
                 (self.as_slice(receiver, false).wrapped(Ty::U64, ExprKind::Len), 0)
             }

@@ -39,6 +39,7 @@ mod path;
 mod pattern;
 mod place;
 mod record;
+mod sequence;
 mod shape;
 mod ty;
 mod written;

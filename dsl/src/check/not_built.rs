@@ -10,17 +10,14 @@ pub enum Owner {
     Prelude,
     Std,
     Ckb,
-    Slice,
     Cell,
     Transaction,
 }
 
 const NAMES: &[(Owner, &[&str])] = &[
-    (Owner::Prelude, &["Vec", "spawn", "try_spawn", "exec"]),
+    (Owner::Prelude, &["spawn", "try_spawn", "exec"]),
     (Owner::Std, &["secp256k1"]),
     (Owner::Ckb, &["Script", "WitnessArgs", "Header", "OutPoint", "type_id", "spawn", "try_spawn", "exec"]),
-    (Owner::Slice, &["sub", "slice", "starts_with", "ends_with", "find", "contains", "split"]),
-    (Owner::Slice, &["to_vec", "to_ascii_lowercase", "to_ascii_uppercase"]),
     (Owner::Cell, &["data", "lock", "type_script", "out_point", "header"]),
     (Owner::Transaction, &["sighash_all"]),
 ];

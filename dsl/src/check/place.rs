@@ -136,15 +136,15 @@ impl<'a> Checker<'a> {
     }
 
     pub fn is_sequence(&self, ty: Ty) -> bool {
-        matches!(self.table.kind(ty), Kind::Array | Kind::Slice)
+        matches!(self.table.kind(ty), Kind::Array | Kind::Slice) || self.is(ty, Lang::Vec)
     }
 
     /// Borrows a place that [is a sequence](Self::is_sequence).
     pub fn as_slice(&mut self, sequence: Draft<'a>, mutable: bool) -> Draft<'a> {
-        let (element, is_array) =
-            (self.table.inner(sequence.ty), self.table.kind(sequence.ty) == Kind::Array);
+        let (element, is_owner) =
+            (self.table.inner(sequence.ty), self.table.kind(sequence.ty) != Kind::Slice);
         let borrowed = self.borrow(sequence, mutable);
-        if is_array {
+        if is_owner {
             borrowed.wrapped(self.table.slice_ref(element, mutable), ExprKind::Coerce)
         } else {
             borrowed
@@ -161,7 +161,7 @@ impl<'a> Checker<'a> {
         }
         if !self.is_sequence(base.ty) {
             let error = Problem::Operand.at(base.span, format!("`{}` cannot be indexed", self.show(base.ty)));
-            let hint = "arrays, slices and lists of cells can; the bytes of a hash are its `.0`";
+            let hint = "arrays, vectors, slices and lists of cells can; the bytes of a hash are its `.0`";
             return self.fail(error.label("it has no elements").hint(hint));
         }
         if let ast::ExprKind::Range { start, end, inclusive } = &index.kind {
@@ -237,10 +237,12 @@ impl<'a> Checker<'a> {
         span: Span,
     ) -> Checked<Draft<'a>> {
         let place = self.infer(place);
+        let writes = self.body.writes;
         let value = match op {
             None => self.check(value, place.ty),
             Some(op) => self.right_operand(op, &place, value, span)?,
         };
+        let (value_ty, value_writes) = (value.ty, self.body.writes != writes);
         self.body.writes += 1;
         if self.table.kind(place.ty) == Kind::Slice {
             let error = Problem::Unsized.at(place.span, "a range cannot be assigned to");
@@ -252,6 +254,9 @@ impl<'a> Checker<'a> {
                 return Err(checker.no_place(place.span));
             }
             op.map(|op| checker.need_division(op, place.ty, span)).transpose()?;
+            if value_writes && checker.lies_in_vector(&place) {
+                return Ok(checker.assign_in_steps(place, op, value, value_ty, span));
+            }
             Ok(ExprKind::Assign { place: Box::new(place), op, value: Box::new(value) })
         }))
     }

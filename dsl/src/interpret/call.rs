@@ -16,6 +16,9 @@ impl<'a> Machine<'a> {
         if args.len() != function.params.len() {
             return Err(Fault::IllTyped.into());
         }
+        if self.module.vectors.allocator.is_some_and(|allocator| allocator.grow == callee) {
+            return self.grow(&args);
+        }
         let (caller, mark) = (self.frame, self.memory.mark());
         let frame = Frame { function: callee, locals: self.locals.len(), closures: self.closures.len() };
         self.hand_over(closures);
@@ -27,7 +30,7 @@ impl<'a> Machine<'a> {
 
         self.locals.truncate(frame.locals);
         self.closures.truncate(frame.closures);
-        self.memory.release(mark);
+        self.release(mark)?;
         result
     }
 

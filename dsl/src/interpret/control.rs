@@ -47,14 +47,14 @@ impl<'a> Machine<'a> {
         };
         // A view may borrow the tail's temporaries, which belong to the statement around the block.
         if !self.is_view(ty) && value.is_ok() {
-            self.memory.release(mark);
+            self.release(mark)?;
         }
         value
     }
 
     fn statement(&mut self, statement: &'a Statement) -> Eval<()> {
         match statement {
-            Statement::Expr(expr) => self.value(expr).map(drop),
+            Statement::Expr(expr) => self.value(expr).and_then(|value| self.discard(&value, expr.ty)),
             Statement::Let { pattern, value, otherwise } => self.declare(pattern, value, otherwise.as_ref()),
         }
     }
@@ -120,7 +120,7 @@ impl<'a> Machine<'a> {
                 Err(_) => return outcome,
                 Ok(_) => {}
             }
-            self.memory.release(mark);
+            self.release(mark)?;
         }
     }
 
@@ -136,8 +136,8 @@ impl<'a> Machine<'a> {
             }
             LoopKind::Elements { pattern, of } => {
                 let elements = match self.module.types[of.ty] {
-                    Type::Array { length, .. } => Slice { start: self.temporary(of)?, length: length.into() },
-                    _ => self.slice(of)?,
+                    Type::Slice { .. } => self.slice(of)?,
+                    _ => self.temporary(of).and_then(|at| self.elements_at(at, of.ty))?,
                 };
                 Passes::Elements { pattern, elements, size: self.element_size(of.ty)?, next: 0 }
             }

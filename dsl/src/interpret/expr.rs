@@ -120,8 +120,9 @@ impl<'a> Machine<'a> {
         if let Some(tag) = self.layout.tag(ty, variant) {
             put(&mut record, 0, &tag)?;
         }
-        for ((position, _), value) in fields.iter().zip(&values) {
+        for ((position, field), value) in fields.iter().zip(&values) {
             let part = self.layout.part(ty, variant, *position).ok_or(Fault::IllTyped)?;
+            self.discard(&record[part.offset..], field.ty)?;
             put(&mut record, part.offset, value)?;
         }
         Ok(record)
@@ -138,10 +139,12 @@ impl<'a> Machine<'a> {
     }
 
     fn repeat(&mut self, ty: TypeId, element: &'a Expr) -> Eval {
-        let element = self.value(element)?;
+        let value = self.value(element)?;
         let size = self.layout.size(ty);
         self.afford(size)?;
-        Ok(Bytes::from_vec(element.repeat(size / element.len().max(1))))
+        let mut array = Bytes::from_vec(value.repeat(size / value.len().max(1)));
+        self.separate(&mut array, ty)?;
+        self.discard(&value, element.ty).map(|()| array)
     }
 
     fn not(&mut self, operand: &'a Expr) -> Eval {

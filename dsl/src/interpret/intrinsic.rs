@@ -16,6 +16,8 @@ impl<'a> Machine<'a> {
             (Intrinsic::Wrap, [operand]) => self.wrap(operand, ty),
             (Intrinsic::Transmute, [operand]) => self.transmute(operand, ty),
             (Intrinsic::FromBytes, [bytes]) => self.first_bytes(bytes, ty),
+            (Intrinsic::FirstElements, [slice]) => self.first_elements(slice, ty),
+            (Intrinsic::Copy, [to, from]) => self.copy_elements(to, from),
             _ => {
                 let words = self.words(args)?;
                 self.on_words(intrinsic, words)
@@ -51,6 +53,24 @@ impl<'a> Machine<'a> {
         self.taken_as(bytes, ty)
     }
 
+    fn first_elements(&mut self, slice: &'a Expr, array: TypeId) -> Eval {
+        let slice = self.slice(slice)?;
+        if slice.length < self.elements_at(slice.start, array)?.length {
+            return Err(Failure::OutOfRange.into());
+        }
+        self.value_at(slice.start, array)
+    }
+
+    fn copy_elements(&mut self, to: &'a Expr, from: &'a Expr) -> Eval {
+        let (size, to, from) = (self.element_size(to.ty)?, self.slice(to)?, self.slice(from)?);
+        if to.length < from.length {
+            return Err(Failure::OutOfRange.into());
+        }
+        let bytes = self.copy(from.start, size * from.length as usize)?;
+        self.memory.write(to.start, &bytes)?;
+        Ok(Bytes::new())
+    }
+
     fn taken_as(&mut self, bytes: Bytes, ty: TypeId) -> Eval {
         let is_value = bytes.len() == self.layout.size(ty) && self.layout.is_value(ty, &bytes);
         if is_value { Ok(bytes) } else { Err(Fault::InvalidValue.into()) }
@@ -83,7 +103,13 @@ impl<'a> Machine<'a> {
             Intrinsic::SwapBytes => word(a.swap_bytes()),
             Intrinsic::CellExists => boolean(self.load(Item::Capacity, a, b)?.is_ok()),
             Intrinsic::Read { item, capacity } => read(self.load(item, a, b)?, c, capacity.into()),
-            Intrinsic::Overflowing(_) | Intrinsic::Wrap | Intrinsic::Transmute | Intrinsic::FromBytes => {
+            Intrinsic::Overflowing(_)
+            | Intrinsic::Wrap
+            | Intrinsic::Transmute
+            | Intrinsic::FromBytes
+            | Intrinsic::FirstElements
+            | Intrinsic::Copy
+            | Intrinsic::Arena => {
                 return Err(Fault::IllTyped.into());
             }
         })

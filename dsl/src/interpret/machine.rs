@@ -25,6 +25,8 @@ pub struct Machine<'a> {
     pub locals: Vec<Pointer>,
     /// The closures that each running function was given.
     pub closures: Vec<Closure<'a>>,
+    /// The slots that hold vectors, oldest first.
+    pub owners: Vec<(Pointer, TypeId)>,
     pub frame: Frame,
     /// The value of the `break` or `return` that is under way.
     pub carried: Bytes,
@@ -99,6 +101,7 @@ impl<'a> Machine<'a> {
             memory: Memory::new(module),
             locals: vec![],
             closures: vec![],
+            owners: vec![],
             frame: Frame { function: main, locals: 0, closures: 0 },
             carried: Bytes::new(),
             step_limit,

@@ -32,6 +32,8 @@ enum Region {
     Constant,
     /// An item of the transaction.
     Loaded,
+    /// The elements of a vector.
+    Buffer,
     Nowhere,
 }
 
@@ -53,6 +55,10 @@ impl Pointer {
 
     pub fn constant(id: ConstId) -> Self {
         Self::to(Region::Constant, id.index())
+    }
+
+    pub fn buffer(number: u64) -> Self {
+        Self::to(Region::Buffer, number as usize)
     }
 
     pub fn advanced(self, bytes: u64) -> Self {
@@ -109,11 +115,19 @@ struct Slot {
 #[derive(Clone, Copy)]
 pub struct Mark(usize);
 
+impl Mark {
+    pub fn is_before(self, slot: Pointer) -> bool {
+        self.0 <= slot.index as usize
+    }
+}
+
 pub struct Memory<'a> {
     module: &'a Module,
     slots: Vec<Slot>,
     serial: u32,
-    /// The bytes in `slots`.
+    /// By their serial numbers.
+    buffers: FxHashMap<u32, Vec<u8>>,
+    /// The bytes in `slots` and `buffers`.
     used: usize,
     /// Each item is kept whole and for good, as the transaction never changes.
     loaded: Vec<Vec<u8>>,
@@ -122,7 +136,15 @@ pub struct Memory<'a> {
 
 impl<'a> Memory<'a> {
     pub fn new(module: &'a Module) -> Self {
-        Self { module, slots: vec![], serial: 0, used: 0, loaded: vec![], loaded_at: FxHashMap::default() }
+        Self {
+            module,
+            slots: vec![],
+            serial: 0,
+            buffers: FxHashMap::default(),
+            used: 0,
+            loaded: vec![],
+            loaded_at: FxHashMap::default(),
+        }
     }
 
     /// Fails unless a value of `size` bytes can be made.
@@ -136,6 +158,18 @@ impl<'a> Memory<'a> {
         self.serial = self.serial.wrapping_add(1);
         self.slots.push(Slot { bytes, serial: self.serial });
         Ok(Pointer { serial: self.serial, ..Pointer::to(Region::Slot, self.slots.len() - 1) })
+    }
+
+    /// Gives its number, which is never 0.
+    pub fn new_buffer(&mut self, bytes: Vec<u8>) -> u64 {
+        self.used += bytes.len();
+        self.serial = self.serial.wrapping_add(1).max(1);
+        self.buffers.insert(self.serial, bytes);
+        self.serial.into()
+    }
+
+    pub fn end_buffer(&mut self, number: u64) {
+        self.used -= self.buffers.remove(&(number as u32)).map_or(0, |bytes| bytes.len());
     }
 
     pub fn mark(&self) -> Mark {
@@ -177,17 +211,20 @@ impl<'a> Memory<'a> {
             Region::Slot => &self.slots[self.live_slot(at)?].bytes,
             Region::Constant => &self.module.constants[ConstId::new(index)].bytes,
             Region::Loaded => &self.loaded[index],
+            Region::Buffer => self.buffers.get(&at.index).ok_or(Fault::Dangling)?,
             Region::Nowhere => &[],
         };
         whole.get(at.offset as usize..).and_then(|rest| rest.get(..size)).ok_or(Fault::UndefinedByte)
     }
 
     pub fn write(&mut self, at: Pointer, bytes: &[u8]) -> Result<(), Fault> {
-        if at.region != Region::Slot {
-            return Err(Fault::IllTyped);
-        }
-        let slot = self.live_slot(at)?;
-        let rest = self.slots[slot].bytes.get_mut(at.offset as usize..);
+        let whole: &mut [u8] = match at.region {
+            _ if bytes.is_empty() => return Ok(()),
+            Region::Slot => self.live_slot(at).map(|slot| &mut self.slots[slot].bytes)?,
+            Region::Buffer => self.buffers.get_mut(&at.index).ok_or(Fault::Dangling)?,
+            _ => return Err(Fault::IllTyped),
+        };
+        let rest = whole.get_mut(at.offset as usize..);
         rest.and_then(|rest| rest.get_mut(..bytes.len())).ok_or(Fault::IllTyped)?.copy_from_slice(bytes);
         Ok(())
     }

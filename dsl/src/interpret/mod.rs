@@ -20,6 +20,7 @@ mod pattern;
 mod place;
 #[cfg(test)]
 mod tests;
+mod vector;
 
 use cellc_ir::tx::Transaction;
 use machine::{Halt, Machine, Unwind};

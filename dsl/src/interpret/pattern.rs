@@ -27,12 +27,13 @@ impl Machine<'_> {
         if let PatternKind::Bind { local, by_ref: false } = pattern.kind {
             return self.define(local, value);
         }
-        let at = self.memory.store(value)?;
+        let at = self.store(value, pattern.ty)?;
         self.bind_place(pattern, at)
     }
 
     pub fn define(&mut self, local: LocalId, value: Bytes) -> Eval<()> {
-        *self.local(local) = self.memory.store(value)?;
+        let ty = self.module.functions[self.frame.function].locals[local].ty;
+        *self.local(local) = self.store(value, ty)?;
         Ok(())
     }
 
@@ -40,8 +41,7 @@ impl Machine<'_> {
         match &pattern.kind {
             PatternKind::Any => Ok(true),
             PatternKind::Bind { local, by_ref } => {
-                let size = self.layout.size(pattern.ty);
-                let value = if *by_ref { at.encode() } else { self.copy(at, size)? };
+                let value = if *by_ref { at.encode() } else { self.value_at(at, pattern.ty)? };
                 self.define(*local, value).map(|()| true)
             }
             PatternKind::Bool(value) => Ok(self.memory.read(at, 1)? == [u8::from(*value)]),

@@ -32,7 +32,7 @@ impl<'a> Machine<'a> {
 
     pub fn temporary(&mut self, expr: &'a Expr) -> Eval<Pointer> {
         let value = self.value(expr)?;
-        Ok(self.memory.store(value)?)
+        self.store(value, expr.ty)
     }
 
     fn target(&mut self, reference: &'a Expr) -> Eval<Pointer> {
@@ -46,11 +46,12 @@ impl<'a> Machine<'a> {
     }
 
     fn element(&mut self, base: &'a Expr, index: &'a Expr) -> Eval<Pointer> {
-        let elements = match self.module.types[base.ty] {
-            Type::Array { length, .. } => Slice { start: self.place(base)?, length: length.into() },
-            _ => self.slice(base)?,
+        let (elements, index) = if let Type::Slice { .. } = self.module.types[base.ty] {
+            (self.slice(base)?, self.word(index)?)
+        } else {
+            let (owner, index) = (self.place(base)?, self.word(index)?);
+            (self.elements_at(owner, base.ty)?, index)
         };
-        let index = self.word(index)?;
         if index >= elements.length {
             return Err(Failure::OutOfRange.into());
         }
@@ -64,14 +65,19 @@ impl<'a> Machine<'a> {
     pub fn element_size(&mut self, ty: TypeId) -> Result<usize, Fault> {
         match self.module.types[ty] {
             Type::Array { element, .. } | Type::Slice { element, .. } => Ok(self.layout.size(element)),
-            _ => Err(Fault::IllTyped),
+            _ => self
+                .module
+                .vectors
+                .elements
+                .get(&ty)
+                .map(|&element| self.layout.size(element))
+                .ok_or(Fault::IllTyped),
         }
     }
 
     pub fn read_place(&mut self, place: &'a Expr) -> Eval {
         let at = self.find(place)?;
-        let size = self.layout.size(place.ty);
-        self.copy(at, size)
+        self.value_at(at, place.ty)
     }
 
     pub fn assign(&mut self, place: &'a Expr, op: Option<Arith>, value: &'a Expr) -> Eval {
@@ -84,6 +90,7 @@ impl<'a> Machine<'a> {
                 operators::arith(op, ty, &self.number_at(at, ty)?, &right)?.to_bytes(ty)
             }
         };
+        self.discard_at(at, place.ty)?;
         self.memory.write(at, &bytes)?;
         Ok(Bytes::new())
     }
@@ -96,8 +103,7 @@ impl<'a> Machine<'a> {
         let bytes = self.value(reference)?;
         let types = &self.module.types;
         if let (Type::Ref { target, .. }, Type::Slice { .. }) = (&types[reference.ty], &types[to]) {
-            let Type::Array { length, .. } = types[*target] else { return Err(Fault::IllTyped.into()) };
-            return Ok(Slice { start: Pointer::decode(&bytes)?, length: length.into() }.encode());
+            return Ok(self.elements_at(Pointer::decode(&bytes)?, *target)?.encode());
         }
         Ok(bytes)
     }

@@ -12,10 +12,11 @@
 //!   closures are inlined. A call is noted as accessing all that its arguments reach.
 //! - A held place does not change until its scope ends, so its owner is [`Owner::Fixed`].
 
-use cellc_ir::{Class, Operand, Scalar, TypeId, Value};
+use cellc_ir::{Class, Condition, Operand, Scalar, TypeId, Value};
 
 use super::Flow;
 use super::function::Lowering;
+use super::ownership::Tenure;
 use super::place::{At, Place};
 use crate::tree::Expr;
 
@@ -106,6 +107,8 @@ impl Accesses {
 /// A copy that is needed only if its source is written before the scope ends.
 pub struct Hold<'a> {
     placeholder: Value,
+    /// For a value with vectors, the placeholder of whether it is copied.
+    is_copied: Option<Value>,
     source: Operand,
     owner: Owner,
     since: u32,
@@ -121,6 +124,7 @@ impl<'a> Lowering<'a> {
                 let fields = fields.iter().map(|field| self.hold(field.clone(), name)).collect();
                 Place { at: At::Fields(fields), ..place }
             }
+            At::Lent(_) => place,
             _ if self.class(place.ty) != Class::Memory => {
                 let value = self.read(&place);
                 Place::of(place.ty, value)
@@ -131,21 +135,37 @@ impl<'a> Lowering<'a> {
                 let held = Place::memory(place.ty, placeholder.into(), Owner::Fixed);
                 self.copy(&held, &Place { at: At::Memory { base: source, offset: 0 }, ..place });
                 let (owner, since, ty) = (place.owner, self.accesses.clock, place.ty);
-                self.holds.push(Hold { placeholder, source, owner, since, name, ty });
+                let is_copied =
+                    self.holds_vector(ty).then(|| self.builder.function.values.push(Scalar::Bool));
+                if let Some(flag) = is_copied.map(Operand::Value) {
+                    let _: Flow<()> = self.when(Condition::is_true(flag), |this| {
+                        this.separate(&held);
+                        Ok(())
+                    });
+                    self.own(&held, Tenure::Held(flag));
+                }
+                self.holds.push(Hold { placeholder, is_copied, source, owner, since, name, ty });
                 held
             }
             _ => place,
         }
     }
 
-    /// Runs `body`, and settles the places that were held in it.
+    /// Runs `body`, ends its locals, and settles the places that were held in it.
     pub fn scope<T>(&mut self, body: impl FnOnce(&mut Self) -> Flow<T>) -> Flow<T> {
-        let outer = self.holds.len();
+        let (outer, owned) = (self.holds.len(), self.owned.len());
         let result = body(self);
+        match result {
+            Ok(_) => self.end_locals(owned),
+            Err(_) => self.owned.truncate(owned),
+        }
         for hold in self.holds.split_off(outer) {
             let changed = self.accesses.latest(hold.owner).write > hold.since;
             let address = if changed { self.builder.new_slot(hold.name, hold.ty) } else { hold.source };
             self.placeholders.set(hold.placeholder, address);
+            if let Some(flag) = hold.is_copied {
+                self.placeholders.set(flag, Operand::Word(changed.into()));
+            }
         }
         result
     }

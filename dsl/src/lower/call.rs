@@ -1,10 +1,11 @@
-//! Calls. A function that takes closures is inlined here, as the IR has no function values.
+//! Calls. A function that takes closures is inlined here, as the IR has no function values. So is one
+//! that returns a part of a view that it was lent.
 
 use cellc_ir::{Class, Op, Terminator, TypeId, Types};
 
 use super::aliasing::Owner;
 use super::function::Lowering;
-use super::place::{Place, Scalars};
+use super::place::{At, Place, Scalars};
 use super::usage::is_mutable;
 use super::{Flow, Limit};
 use crate::tree::{ClosureArg, Expr, FnId, Pattern};
@@ -37,11 +38,20 @@ impl<'a> Lowering<'a> {
         destination: Option<&Place>,
     ) -> Flow<Scalars> {
         self.scope(|this| {
-            let args = this.arguments(args)?;
-            if closures.is_empty() {
-                this.call_function(callee, &args, destination)
-            } else {
-                this.inline(callee, args, closures, destination)
+            let (function, mut places, mut taken) = (&this.module.functions[callee], vec![], vec![]);
+            for (arg, &param) in args.iter().zip(&function.params) {
+                places.push(if this.usage[&callee].takes(this.module, function, param) {
+                    let own = this.scratch(function.locals[param].ty);
+                    this.build_part(arg, &own, &mut taken)?;
+                    Place { is_spare: true, ..own }
+                } else {
+                    this.operand(arg)?
+                });
+            }
+            this.hand_on(&taken);
+            match this.output.ids[callee] {
+                Some(_) => this.call_function(callee, &places, destination),
+                None => this.inline(callee, places, closures, destination),
             }
         })
     }
@@ -53,12 +63,15 @@ impl<'a> Lowering<'a> {
         args: &[Place],
         destination: Option<&Place>,
     ) -> Flow<Scalars> {
-        let mut operands = vec![];
+        let (mut operands, mut lent) = (vec![], vec![]);
         let mut reach = Owner::Fixed;
         for arg in args {
             if self.class(arg.ty) == Class::Memory {
                 operands.push(self.address(arg));
                 continue;
+            }
+            if let Some(view) = self.types().handed_back(arg.ty) {
+                lent.push(self.referent(view, arg)?);
             }
             let value = self.read(arg);
             if is_mutable(self.types(), arg.ty) {
@@ -68,11 +81,19 @@ impl<'a> Lowering<'a> {
             }
             operands.extend(value.parts);
             reach = reach.or(value.reach);
+            // The result may point into a vector that the view holds, and not only where the view does.
+            if matches!(arg.at, At::Lent(_)) {
+                reach = Owner::Unknown;
+            }
         }
         operands.extend(destination.map(|place| self.address(place)));
         let id = self.output.ids[callee].expect("a callee is lowered before its callers");
-        let parts =
+        let mut parts =
             self.builder.emit_many(Op::Call(id), &operands, &self.output.program.functions[id].outputs);
+        for view in lent.iter().rev() {
+            let words = parts.split_off(parts.len() - self.types().scalars(view.ty).len());
+            self.write(view, &words);
+        }
         match self.module.functions[callee].result {
             Types::NEVER => self.end(Terminator::Unreachable),
             ty if self.class(ty) == Class::View => Ok(Scalars { parts: parts.into(), reach }),

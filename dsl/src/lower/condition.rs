@@ -123,9 +123,24 @@ impl<'a> Lowering<'a> {
                     Order::LessOrEqual => Condition::new(less, b, a).negated(),
                 })
             }
-            ExprKind::Equal { left, right } => this.scope(|this| {
-                let (a, b) = (this.operand(left)?, this.place(right)?);
-                this.equal(&a, &b, if_false)
+            ExprKind::Equal { left, right } => this.statement(|this| {
+                this.scope(|this| {
+                    let owned = this.owned.len();
+                    let (a, b) = (this.operand(left)?, this.place(right)?);
+                    if this.owned.len() == owned {
+                        return this.equal(&a, &b, if_false);
+                    }
+                    // Either answer has to pass the release of the operands.
+                    let (exit, differ) = (this.new_exit(Types::BOOL, None), this.builder.new_block(&[]));
+                    if let Ok(condition) = this.equal(&a, &b, Otherwise::Jump(differ)) {
+                        let same = this.flag(condition);
+                        this.jump_to(exit, same.into());
+                    }
+                    if this.enter(differ).is_ok() {
+                        this.jump_to(exit, Word(0).into());
+                    }
+                    Ok(Condition::is_true(this.arrive(exit)?.parts[0]))
+                })
             }),
             _ => Ok(Condition::is_true(this.scalar(expr)?)),
         })

@@ -5,6 +5,7 @@ use cellc_ir::{BlockId, Class, Edge, Terminator, TypeId, Types};
 use super::aliasing::Owner;
 use super::condition::Otherwise;
 use super::function::Lowering;
+use super::ownership::{Owned, Point, Tenure};
 use super::place::{Place, Scalars};
 use super::{Diverged, Flow};
 use crate::tree::{Expr, Statement};
@@ -16,11 +17,15 @@ pub struct Exit {
     destination: Option<Place>,
     /// What the views that have arrived point at.
     reach: Owner,
+    /// How many places were owned when it was made. A path to it releases the later ones.
+    owned: usize,
+    /// Where a branching view starts, and the temporaries that its branches have made.
+    survivors: Option<(Point, Vec<Owned>)>,
 }
 
 impl Exit {
     pub fn from_function(destination: Option<Place>) -> Self {
-        Self { block: None, destination, reach: Owner::Fixed }
+        Self { block: None, destination, reach: Owner::Fixed, owned: 0, survivors: None }
     }
 }
 
@@ -69,8 +74,21 @@ impl<'a> Lowering<'a> {
     pub fn new_exit(&mut self, ty: TypeId, destination: Option<&Place>) -> ExitId {
         let params = if destination.is_some() { vec![] } else { self.types().scalars(ty) };
         let block = Some(self.builder.new_block(&params));
-        self.exits.push(Exit { block, destination: destination.cloned(), reach: Owner::Fixed });
+        let (destination, owned) = (destination.cloned(), self.owned.len());
+        self.exits.push(Exit { block, destination, reach: Owner::Fixed, owned, survivors: None });
         ExitId(self.exits.len() - 1)
+    }
+
+    /// The exit of an `if` or a `match`.
+    pub fn new_join(&mut self, ty: TypeId, destination: Option<&Place>) -> ExitId {
+        let exit = self.new_exit(ty, destination);
+        self.exits[exit.0].survivors = (self.class(ty) == Class::View).then(|| (self.point(), vec![]));
+        exit
+    }
+
+    /// The way to an exit that takes no value.
+    pub fn way_to(&mut self, exit: ExitId) -> Otherwise {
+        self.jump_out(self.exit_block(exit), self.exits[exit.0].owned)
     }
 
     pub fn exit_block(&self, exit: ExitId) -> BlockId {
@@ -79,12 +97,13 @@ impl<'a> Lowering<'a> {
 
     /// Ends the current path at an exit, with the value of an expression.
     pub fn finish_at(&mut self, exit: ExitId, value: Option<&'a Expr>) {
-        let destination = self.exits[exit.0].destination.clone();
+        let (destination, owned) = (self.exits[exit.0].destination.clone(), self.owned.len());
         if let Ok(value) =
             value.map_or(Ok(Scalars::default()), |value| self.evaluate(value, destination.as_ref()))
         {
             self.jump_to(exit, value);
         }
+        self.owned.truncate(owned);
     }
 
     pub fn leave<T>(&mut self, exit: ExitId, value: Option<&'a Expr>) -> Flow<T> {
@@ -92,8 +111,21 @@ impl<'a> Lowering<'a> {
         Err(Diverged)
     }
 
-    pub fn jump_to(&mut self, id: ExitId, value: Scalars) {
+    pub fn jump_to(&mut self, id: ExitId, mut value: Scalars) {
         self.oldest_taken = self.oldest_taken.min(id);
+        let mut ended = self.owned[self.exits[id.0].owned..].to_vec();
+        if let Some((_, survivors)) = &mut self.exits[id.0].survivors {
+            let newest = survivors.last().map_or(0, |owned| owned.id);
+            let temporaries = ended.extract_if(.., |owned| owned.tenure == Tenure::Temporary);
+            survivors.extend(temporaries.filter(|owned| owned.id > newest));
+        }
+        // The script ends with its entry, so that has nothing to release.
+        if id != ExitId::FUNCTION || self.last_block.is_none() {
+            self.release_all(&ended);
+        }
+        if id == ExitId::FUNCTION {
+            self.handed_back.clone().iter().for_each(|view| value.parts.extend(self.read(view).parts));
+        }
         let exit = &mut self.exits[id.0];
         exit.reach = exit.reach.or(value.reach);
         let end = match exit.block {
@@ -108,6 +140,11 @@ impl<'a> Lowering<'a> {
     pub fn arrive(&mut self, exit: ExitId) -> Flow<Scalars> {
         let block = self.exit_block(exit);
         self.enter(block)?;
+        if let Some((start, survivors)) =
+            self.exits[exit.0].survivors.take().filter(|(_, all)| !all.is_empty())
+        {
+            self.adopt(survivors, start);
+        }
         Ok(Scalars { parts: self.builder.params(block).into(), reach: self.exits[exit.0].reach })
     }
 
@@ -123,7 +160,7 @@ impl<'a> Lowering<'a> {
 
     pub fn block(
         &mut self,
-        ty: TypeId,
+        block: &Expr,
         statements: &'a [Statement],
         tail: Option<&'a Expr>,
         destination: Option<&Place>,
@@ -134,12 +171,17 @@ impl<'a> Lowering<'a> {
                     Statement::Let { pattern, value, otherwise } => {
                         this.located(value, |this| this.define(pattern, value, otherwise.as_ref()))?;
                     }
-                    Statement::Expr(expr) => drop(this.place(expr)?),
+                    Statement::Expr(expr) => drop(this.statement(|this| this.place(expr))?),
                 }
             }
             match tail {
+                _ if this.last_block.is_some_and(|last| std::ptr::eq(last, block))
+                    && !this.owned.is_empty() =>
+                {
+                    this.leave(ExitId::FUNCTION, tail)
+                }
                 Some(tail) => this.evaluate(tail, destination),
-                None if this.class(ty) == Class::Nothing => Ok(Scalars::default()),
+                None if this.class(block.ty) == Class::Nothing => Ok(Scalars::default()),
                 None => this.end(Terminator::Unreachable),
             }
         })
@@ -153,7 +195,7 @@ impl<'a> Lowering<'a> {
         otherwise: Option<&'a Expr>,
         destination: Option<&Place>,
     ) -> Flow<Scalars> {
-        let exit = self.new_exit(if otherwise.is_some() { ty } else { Types::UNIT }, destination);
+        let exit = self.new_join(if otherwise.is_some() { ty } else { Types::UNIT }, destination);
         let if_false = if otherwise.is_some() { self.builder.new_block(&[]) } else { self.exit_block(exit) };
         if self.ensure(condition, true, Otherwise::Jump(if_false)).is_ok() {
             self.finish_at(exit, Some(then));

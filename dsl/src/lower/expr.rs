@@ -1,6 +1,6 @@
 //! Evaluating an expression, to scalars or into a destination.
 
-use cellc_ir::{Binary, Class, Condition, Failure, Operand, Relation, Terminator, Type, Types};
+use cellc_ir::{Binary, Class, Condition, Failure, Operand, Relation, Terminator, Types};
 use smallvec::smallvec;
 
 use super::Flow;
@@ -36,7 +36,11 @@ impl<'a> Lowering<'a> {
     pub fn evaluate(&mut self, expr: &'a Expr, destination: Option<&Place>) -> Flow<Scalars> {
         let destination = destination.filter(|_| self.class(expr.ty) == Class::Memory);
         self.located(expr, |this| {
-            let value = this.dispatch(expr, destination)?;
+            // Only a view can borrow from the temporaries in it.
+            let value = match this.class(expr.ty) {
+                Class::View => this.dispatch(expr, destination),
+                _ => this.statement(|this| this.dispatch(expr, destination)),
+            }?;
             if expr.ty == Types::NEVER { this.end(Terminator::Unreachable) } else { Ok(value) }
         })
     }
@@ -47,7 +51,7 @@ impl<'a> Lowering<'a> {
         match &expr.kind {
             Bool(truth) => Ok(Operand::Word((*truth).into()).into()),
             Int(number) => Ok(self.constant(*number, self.int(expr.ty)).into()),
-            Constant(_) | Local(_) | Field { .. } | Index { .. } | Deref(_) => {
+            Constant(_) | Local(_) | Field { .. } | Index { .. } | Deref(_) | Borrow(_) | Coerce(_) => {
                 let place = self.place(expr)?;
                 Ok(self.deliver(&place, destination))
             }
@@ -55,11 +59,6 @@ impl<'a> Lowering<'a> {
                 let place = self.intrinsic(*intrinsic, args, expr.ty)?;
                 Ok(self.deliver(&place, destination))
             }
-            Borrow(place) => {
-                let place = self.place(place)?;
-                self.borrow(place, expr.ty)
-            }
-            Coerce(reference) => self.coerce(reference, expr),
             Subslice { slice, start, end } => self.subslice(slice, start.as_deref(), end.as_deref()),
             Len(slice) => Ok(self.value(slice)?.parts[1].into()),
             Record { variant, fields, rest } => match destination {
@@ -83,7 +82,7 @@ impl<'a> Lowering<'a> {
             Assign { place, op, value } => self.assign(place, *op, value).map(nothing),
             Call { callee, args, closures } => self.call(*callee, args, closures, destination),
             CallClosure { closure, args } => self.call_closure(*closure, args, destination),
-            Block { statements, tail } => self.block(expr.ty, statements, tail.as_deref(), destination),
+            Block { statements, tail } => self.block(expr, statements, tail.as_deref(), destination),
             If { condition, then, otherwise } => {
                 self.choose(expr.ty, condition, then, otherwise.as_deref(), destination)
             }
@@ -110,22 +109,16 @@ impl<'a> Lowering<'a> {
     fn deliver(&mut self, place: &Place, destination: Option<&Place>) -> Scalars {
         match destination {
             Some(destination) => {
-                self.copy(destination, place);
+                self.give(destination, place);
                 Scalars::default()
+            }
+            None if self.holds_vector(place.ty) => {
+                let own = self.scratch(place.ty);
+                self.give(&own, place);
+                self.read(&own)
             }
             None => self.read(place),
         }
-    }
-
-    fn coerce(&mut self, reference: &'a Expr, result: &Expr) -> Flow<Scalars> {
-        let mut value = self.value(reference)?;
-        let types = self.types();
-        if let (Type::Ref { target, .. }, Type::Slice { .. }) = (&types[reference.ty], &types[result.ty])
-            && let Type::Array { length, .. } = types[*target]
-        {
-            value.parts.push(Operand::Word(length.into()));
-        }
-        Ok(value)
     }
 
     fn subslice(&mut self, slice: &'a Expr, start: Option<&'a Expr>, end: Option<&'a Expr>) -> Flow<Scalars> {
@@ -150,6 +143,13 @@ impl<'a> Lowering<'a> {
                 let left = self.read(&place).parts[0];
                 let result = self.arith(op, place.ty, left, right, value.ty)?;
                 self.write(&place, &[result]);
+                Ok(())
+            }
+            None if self.holds_vector(place.ty) => {
+                let new = self.scratch(place.ty);
+                self.build(value, &new)?;
+                self.release(&place);
+                self.copy(&place, &new);
                 Ok(())
             }
             // One copy is safe as it is, since two places of one type cannot partly overlap.

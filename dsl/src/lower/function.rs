@@ -2,8 +2,8 @@
 
 use cellc_ir::edit::Replacements;
 use cellc_ir::{
-    self as ir, BlockId, Builder, Class, Op, Operand, Parameter, Scalar, Signature, Site, TypeId, Types,
-    Variable, ssa,
+    self as ir, BlockId, Builder, Class, Condition, Op, Operand, Parameter, Scalar, Signature, Site,
+    Terminator, TypeId, Types, Variable, ssa,
 };
 use cranelift_entity::{PrimaryMap, SecondaryMap};
 use rustc_hash::FxHashMap;
@@ -11,12 +11,13 @@ use rustc_hash::FxHashMap;
 use super::aliasing::{Accesses, Hold, Owner};
 use super::call::Closure;
 use super::control::{Exit, ExitId};
+use super::ownership::{Owned, Tenure};
 use super::place::{Place, Scalars};
 use super::usage::{Usage, is_mutable};
 use super::{Diverged, Flow, Limit, Output};
 use crate::diagnostic::Diagnostic;
 use crate::source::Span;
-use crate::tree::{Expr, FnId, Function, LocalId, LoopId, Module, Origin};
+use crate::tree::{Expr, FnId, Function, LocalId, LoopId, Module, Origin, Program};
 
 pub struct Lowering<'a> {
     pub module: &'a Module,
@@ -42,6 +43,13 @@ pub struct Lowering<'a> {
     pub accesses: Accesses,
     pub holds: Vec<Hold<'a>>,
     pub placeholders: Replacements,
+    /// The places whose vectors have yet to be released, oldest first.
+    pub owned: Vec<Owned>,
+    pub owned_count: usize,
+    /// The function's copies of the views that it was lent with `&mut`.
+    pub handed_back: Vec<Place>,
+    /// In a `lock` or an `action`, the block with whose end the script ends.
+    pub last_block: Option<&'a Expr>,
 }
 
 /// One call of a function of the tree.
@@ -57,12 +65,12 @@ pub struct Frame<'a> {
 }
 
 pub fn lower(
-    module: &Module,
+    program: &Program,
     usage: &FxHashMap<FnId, Usage>,
     output: &mut Output,
     id: FnId,
-    is_entry: bool,
 ) -> ir::Function {
+    let (module, is_entry) = (&program.module, id == program.main);
     let source = &module.functions[id];
     let parameter =
         |&local: &LocalId| Parameter { name: source.locals[local].name.clone(), ty: source.locals[local].ty };
@@ -96,6 +104,10 @@ pub fn lower(
         accesses: Accesses::default(),
         holds: vec![],
         placeholders: Replacements::default(),
+        owned: vec![],
+        owned_count: 0,
+        handed_back: vec![],
+        last_block: program.entries.iter().any(|entry| entry.function == id).then_some(&source.body),
     };
     lowering.push_frame(id, vec![]);
     lowering.body(source);
@@ -106,8 +118,16 @@ pub fn lower(
     function
 }
 
-/// Drops what the placeholders left behind: copies of a place to itself, and offsets of fixed addresses.
+/// Drops what the placeholders left behind: copies of a place to itself, offsets of fixed addresses, and
+/// branches on constants.
 fn tidy(function: &mut ir::Function) {
+    for block in function.blocks.values_mut() {
+        if let Terminator::Branch(Condition { relation, args: [Operand::Word(a), Operand::Word(b)] }, edges) =
+            &block.end
+        {
+            block.end = Terminator::Jump(edges[usize::from(!relation.holds(*a, *b))].clone());
+        }
+    }
     function.rewrite(|_, inst| match (inst.op, &inst.args[..]) {
         (Op::Offset, &[pointer, Operand::Word(bytes)]) => pointer.plus(bytes as i64).map(|moved| vec![moved]),
         (Op::Copy { .. } | Op::Convert { .. }, [to, from, ..]) if to == from => Some(vec![]),
@@ -119,7 +139,7 @@ fn tidy(function: &mut ir::Function) {
 impl<'a> Lowering<'a> {
     fn body(&mut self, function: &'a Function) {
         self.builder.site = self.site(function.span);
-        let types = &self.module.types;
+        let (module, types) = (self.module, &self.module.types);
         let mut inputs = self.builder.params(ir::Function::ENTRY).into_iter();
         for &local in &function.params {
             let ty = function.locals[local].ty;
@@ -132,7 +152,19 @@ impl<'a> Lowering<'a> {
                     Scalars { parts: inputs.by_ref().take(types.scalars(ty).len()).collect(), reach },
                 )
             };
-            self.bind(local, place);
+            if let Some(view) = types.handed_back(ty) {
+                let own = self.changeable(&Place { ty: view, ..place }, &function.locals[local].name);
+                self.handed_back.push(own.clone());
+                let reference = self.borrow(own, ty);
+                self.bind(local, reference);
+            } else if self.frame().usage.takes(module, function, local) {
+                let own = self.declare(local);
+                self.copy(&own, &place);
+                self.own(&own, Tenure::Local);
+                self.frame().locals.insert(local, own);
+            } else {
+                self.bind(local, place);
+            }
         }
         let destination = inputs.next().map(|pointer| Place::memory(function.result, pointer, Owner::Fixed));
         self.exits.push(Exit::from_function(destination));

@@ -37,6 +37,29 @@ impl<'a> Lowering<'a> {
                 let array = self.output.program.types.intern(array);
                 Ok(self.reinterpret(&first, array, ty))
             }
+            Intrinsic::FirstElements => {
+                let slice = self.place(&args[0])?;
+                let (first, length) = self.elements(&slice);
+                let array = self.part(&first, 0, ty);
+                let (_, needed) = self.elements(&array);
+                self.check(Condition::new(Relation::Geu, length, needed), Failure::OutOfRange).map(|()| array)
+            }
+            Intrinsic::Copy => {
+                let (to, from) = (self.operand(&args[0])?, self.place(&args[1])?);
+                let ((to, room), (from, count)) = (self.elements(&to), self.elements(&from));
+                self.check(Condition::new(Relation::Geu, room, count), Failure::OutOfRange)?;
+                self.accesses.read(from.owner);
+                self.accesses.write(to.owner);
+                let args = [self.address(&to), self.address(&from), self.bytes_of(to.ty, count)];
+                self.builder.effect(Op::Copy { ty: to.ty }, &args);
+                Ok(Place::of(ty, Scalars::default()))
+            }
+            Intrinsic::Arena => {
+                let (offset, count) = (self.scalar(&args[0])?, self.scalar(&args[1])?);
+                let (first, count) =
+                    self.in_arena(self.types()[ty].children()[0], offset, count, Owner::Unknown);
+                Ok(self.slice_of(ty, &first, count))
+            }
             _ => {
                 let operands = args.iter().map(|arg| self.scalar(arg)).collect::<Flow<Vec<_>>>()?;
                 Ok(self.on_scalars(intrinsic, &operands, args[0].ty, ty))
@@ -88,7 +111,11 @@ impl<'a> Lowering<'a> {
             Intrinsic::CountOnes => self.builder.value(Op::Unary(Unary::Popcount), args, WORD),
             Intrinsic::SwapBytes => self.builder.value(Op::Unary(Unary::Bswap), args, WORD),
             Intrinsic::CellExists => self.builder.value(Op::CellExists, args, Scalar::Bool),
-            Intrinsic::Transmute | Intrinsic::FromBytes => unreachable!("these take places"),
+            Intrinsic::Transmute
+            | Intrinsic::FromBytes
+            | Intrinsic::FirstElements
+            | Intrinsic::Copy
+            | Intrinsic::Arena => unreachable!("these take places"),
         };
         Place::of(ty, value)
     }

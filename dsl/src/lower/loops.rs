@@ -78,6 +78,7 @@ impl<'a> Lowering<'a> {
             LoopKind::Elements { pattern, of } => {
                 let whole = self.operand(of)?;
                 let (first, length) = self.elements(&whole);
+                let done = self.way_to(body.exit);
                 self.count(Count::up_to(Some(length)), body.unroll, done, |this, index| {
                     let element = this.element(&first, index);
                     this.pass(body, Some((pattern, element)))
@@ -85,6 +86,7 @@ impl<'a> Lowering<'a> {
             }
             LoopKind::List { pattern, list, has, at } => {
                 let list = self.operand(list)?;
+                let done = self.way_to(body.exit);
                 self.count(Count::up_to(None), body.unroll, done, |this, index| {
                     let item = this.list_item([*has, *at], &[list, Place::of(Types::U64, index)], done)?;
                     this.pass(body, Some((pattern, item)))
@@ -111,11 +113,10 @@ impl<'a> Lowering<'a> {
 
     fn pass(&mut self, body: Body<'a>, item: Option<(&'a Pattern, Place)>) -> Flow<()> {
         let next = self.open_pass(body);
-        self.scope(|this| {
+        let _: Flow<()> = self.scope(|this| {
             item.map_or(Ok(()), |(pattern, place)| this.take(pattern, &place, None))?;
-            this.finish_at(next, Some(body.expr));
-            Ok(())
-        })?;
+            this.leave(next, Some(body.expr))
+        });
         self.arrive(next).map(drop)
     }
 

@@ -16,6 +16,8 @@ mod expr;
 mod function;
 mod intrinsic;
 mod loops;
+mod moves;
+mod ownership;
 mod pattern;
 mod place;
 mod quotient;
@@ -24,6 +26,8 @@ mod record;
 mod tests;
 mod transfer;
 mod usage;
+mod vector;
+mod view;
 
 use cellc_ir::{self as ir, Data, DataId, FuncId, Level, Operand};
 use cranelift_entity::SecondaryMap;
@@ -72,12 +76,14 @@ pub fn lower(program: &Program) -> Result<ir::Program, Diagnostic> {
         error: None,
     };
     for id in order.into_iter().filter(|&id| module.functions[id].closures == 0) {
-        let mut function = function::lower(module, &usage, &mut output, id, id == program.main);
+        let mut function = function::lower(program, &usage, &mut output, id);
         if let Some(error) = output.error {
             return Err(error);
         }
         quotient::run(&mut function, module, &output.ids);
-        output.ids[id] = Some(output.program.functions.push(function));
+        if !view::returns_part_of_view(&function, &module.types) {
+            output.ids[id] = Some(output.program.functions.push(function));
+        }
     }
     Ok(output.program)
 }
@@ -85,6 +91,7 @@ pub fn lower(program: &Program) -> Result<ir::Program, Diagnostic> {
 /// What the lowering of every function adds to.
 struct Output {
     program: ir::Program,
+    /// A function that has none is inlined where it is called.
     ids: SecondaryMap<FnId, Option<FuncId>>,
     data: FxHashMap<Data, DataId>,
     /// How many expressions have been lowered inside inlined calls.
@@ -100,6 +107,9 @@ fn reachable(module: &Module, main: FnId) -> (Vec<FnId>, FxHashMap<FnId, Usage>)
     let mut work = vec![(main, false)];
     while let Some((id, callees_done)) = work.pop() {
         if callees_done {
+            let mut own = usage.remove(&id).unwrap_or_default();
+            moves::find(module, &module.functions[id], &mut own, &usage);
+            usage.insert(id, own);
             order.push(id);
         } else if let std::collections::hash_map::Entry::Vacant(entry) = usage.entry(id) {
             let callees = &entry.insert(Usage::of(module, &module.functions[id])).callees;

@@ -1,14 +1,16 @@
 //! Patterns: `let`, `match`, and giving locals their values.
 
+use std::collections::BTreeMap;
+
 use cellc_ir::Operand::Word;
 use cellc_ir::{BlockId, Class, Condition, IntType, Operand, Relation, Terminator, Type, TypeId};
 use ethnum::U256;
-use rustc_hash::FxHashMap;
 
 use super::Flow;
 use super::arith::{greatest, least, less_than};
 use super::condition::Otherwise;
 use super::function::Lowering;
+use super::ownership::Tenure;
 use super::place::{At, Place, Scalars, TEMPORARY, is_place};
 use super::usage::pattern_use;
 use crate::tree::{Arm, Expr, ExprKind, LocalId, Pattern, PatternKind};
@@ -21,18 +23,19 @@ struct Binding {
 }
 
 /// The storage that the alternatives of an or-pattern all fill.
-type Shared = FxHashMap<LocalId, Place>;
+type Shared = BTreeMap<LocalId, Place>;
 
 impl<'a> Lowering<'a> {
     /// Gives a local the value in a place. One that is never written needs no storage of its own.
     pub fn bind(&mut self, local: LocalId, place: Place) {
         let own = if self.frame().usage.locals[local].written || place.converts_from.is_some() {
             let own = self.declare(local);
-            self.copy(&own, &place);
+            self.give(&own, &place);
+            self.own(&own, Tenure::Local);
             own
         } else {
             let name = &self.frame().function.locals[local].name;
-            self.hold(place, name)
+            self.hold(Place { is_spare: false, ..place }, name)
         };
         self.frame().locals.insert(local, own);
     }
@@ -46,18 +49,22 @@ impl<'a> Lowering<'a> {
         {
             let own = self.declare(local);
             self.build(value, &own)?;
+            self.own(&own, Tenure::Local);
             self.frame().locals.insert(local, own);
             return Ok(());
         }
         let subject = self.subject(value, self.is_destructuring(pattern))?;
         let Some(otherwise) = otherwise else { return self.take(pattern, &subject, None) };
         let mismatch = self.builder.new_block(&[]);
+        let outer = self.owned.len();
         let flow = self.take(pattern, &subject, Some(mismatch));
-        let matched = self.builder.block;
+        let (matched, bound) = (self.builder.block, self.owned.split_off(outer));
         if self.enter(mismatch).and_then(|()| self.place(otherwise)).is_ok() {
             self.builder.end(Terminator::Unreachable);
         }
         self.builder.block = matched;
+        self.owned.truncate(outer);
+        self.owned.extend(bound);
         flow
     }
 
@@ -78,7 +85,7 @@ impl<'a> Lowering<'a> {
             {
                 let field = |(_, field): &'a (usize, Expr)| {
                     let place = self.subject(field, true)?;
-                    Ok(self.hold(place, TEMPORARY))
+                    Ok(self.hold(Place { is_spare: false, ..place }, TEMPORARY))
                 };
                 Ok(Place::tuple(expr.ty, fields.iter().map(field).collect::<Flow<Vec<_>>>()?))
             }
@@ -93,21 +100,27 @@ impl<'a> Lowering<'a> {
         arms: &'a [Arm],
         destination: Option<&Place>,
     ) -> Flow<Scalars> {
-        let exit = self.new_exit(ty, destination);
+        let exit = self.new_join(ty, destination);
         let _: Flow<()> = self.scope(|this| {
             let by_value = !arms.iter().any(|arm| this.borrows(&arm.pattern));
             let mut subject = this.subject(subject, by_value)?;
             // A guard could change the subject between two tests.
             let is_scalar = matches!(this.class(subject.ty), Class::Scalar(_));
-            if by_value && (is_scalar || arms.iter().any(|arm| arm.guard.is_some())) {
+            let has_guard = arms.iter().any(|arm| arm.guard.is_some());
+            subject.is_spare &= !has_guard;
+            if by_value && (is_scalar || has_guard) {
                 subject = this.hold(subject, TEMPORARY);
             }
             for (index, arm) in arms.iter().enumerate() {
                 let next = this.builder.new_block(&[]);
                 let is_last = index + 1 == arms.len() && arm.guard.is_none();
                 let _: Flow<()> = this.scope(|this| {
+                    let owned = this.owned.len();
                     this.take(&arm.pattern, &subject, (!is_last).then_some(next))?;
-                    arm.guard.iter().try_for_each(|guard| this.ensure(guard, true, Otherwise::Jump(next)))?;
+                    if let Some(guard) = &arm.guard {
+                        let otherwise = this.jump_out(next, owned);
+                        this.ensure(guard, true, otherwise)?;
+                    }
                     this.leave(exit, Some(&arm.body))
                 });
                 this.enter(next)?;
@@ -121,20 +134,24 @@ impl<'a> Lowering<'a> {
     pub fn take(&mut self, pattern: &'a Pattern, place: &Place, mismatch: Option<BlockId>) -> Flow<()> {
         let (mut bindings, mut shared) = (vec![], Shared::default());
         self.test(pattern, place, mismatch, &mut bindings, &mut shared)?;
-        self.frame().locals.extend(shared);
+        for (local, own) in shared {
+            self.separate(&own);
+            self.own(&own, Tenure::Local);
+            self.frame().locals.insert(local, own);
+        }
         for binding in bindings {
-            let place = self.bound_value(&binding)?;
+            let place = self.bound_value(&binding);
             self.bind(binding.local, place);
         }
         Ok(())
     }
 
-    fn bound_value(&mut self, binding: &Binding) -> Flow<Place> {
+    fn bound_value(&mut self, binding: &Binding) -> Place {
         if !binding.by_ref {
-            return Ok(binding.place.clone());
+            return binding.place.clone();
         }
         let ty = self.frame().function.locals[binding.local].ty;
-        Ok(Place::of(ty, self.borrow(binding.place.clone(), ty)?))
+        self.borrow(binding.place.clone(), ty)
     }
 
     fn test(
@@ -171,8 +188,7 @@ impl<'a> Lowering<'a> {
                 })
             }
             (PatternKind::Deref(inner), _) => {
-                let reference = self.read(place);
-                let referent = self.referent(inner.ty, reference);
+                let referent = self.referent(inner.ty, place)?;
                 self.test(inner, &referent, mismatch, bindings, shared)
             }
             (PatternKind::Or(alternatives), _) => self.skippable(|this, matched| {
@@ -199,7 +215,7 @@ impl<'a> Lowering<'a> {
         let mut bindings = vec![];
         self.test(pattern, place, mismatch, &mut bindings, shared)?;
         for binding in bindings {
-            let value = self.bound_value(&binding)?;
+            let value = self.bound_value(&binding);
             let own = shared.entry(binding.local).or_insert_with(|| self.declare(binding.local));
             self.copy(own, &value);
         }

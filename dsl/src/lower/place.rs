@@ -8,8 +8,8 @@ use smallvec::{SmallVec, smallvec};
 use super::aliasing::Owner;
 use super::function::Lowering;
 use super::usage::Use;
-use super::{Flow, Limit, Operands};
-use crate::tree::{Expr, ExprKind, LocalId};
+use super::{Flow, Operands};
+use crate::tree::{Expr, ExprKind, LocalId, Vectors};
 
 /// The owner of a slot that no variable has.
 pub const TEMPORARY: &str = "temporary";
@@ -36,6 +36,8 @@ pub struct Place {
     pub owner: Owner,
     /// Another type that the same bytes have, so that a copy out of here is a conversion.
     pub converts_from: Option<TypeId>,
+    /// Nothing reads it after this use, so its vectors may be taken.
+    pub is_spare: bool,
 }
 
 #[derive(Clone)]
@@ -44,11 +46,12 @@ pub enum At {
         base: Operand,
         offset: i32,
     },
-    /// A value that cannot change. It is `lent` if it stands for a view behind a reference.
+    /// A value that cannot change.
     Values {
         parts: Operands,
-        lent: bool,
     },
+    /// A reference to the view in this place.
+    Lent(Rc<Place>),
     /// A scalar, a reference or a slice.
     Variables(SmallVec<[Variable; 2]>),
     /// A tuple or a view whose fields lie apart. An enum has its number first, then the fields of
@@ -58,7 +61,7 @@ pub enum At {
 
 impl Place {
     pub fn new(ty: TypeId, at: At, owner: Owner) -> Self {
-        Self { ty, at, owner, converts_from: None }
+        Self { ty, at, owner, converts_from: None, is_spare: false }
     }
 
     pub fn memory(ty: TypeId, base: Operand, owner: Owner) -> Self {
@@ -67,7 +70,7 @@ impl Place {
 
     pub fn of(ty: TypeId, value: impl Into<Scalars>) -> Self {
         let Scalars { parts, reach } = value.into();
-        Self::new(ty, At::Values { parts, lent: false }, reach)
+        Self::new(ty, At::Values { parts }, reach)
     }
 
     pub fn tuple(ty: TypeId, fields: impl IntoIterator<Item = Place>) -> Self {
@@ -84,6 +87,12 @@ pub fn is_place(expr: &Expr) -> bool {
 impl<'a> Lowering<'a> {
     /// Where an expression's value lies, which is a temporary unless the expression is a place.
     pub fn place(&mut self, expr: &'a Expr) -> Flow<Place> {
+        let is_moved = self.frame().usage.moves.contains(&std::ptr::from_ref(expr));
+        let place = self.find(expr)?;
+        Ok(Place { is_spare: place.is_spare || is_moved, ..place })
+    }
+
+    fn find(&mut self, expr: &'a Expr) -> Flow<Place> {
         self.located(expr, |this| match &expr.kind {
             ExprKind::Local(local) => Ok(this.frame().locals[local].clone()),
             ExprKind::Constant(id) => Ok(this.data(expr.ty, this.module.constants[*id].bytes.clone())),
@@ -93,15 +102,21 @@ impl<'a> Lowering<'a> {
             }
             ExprKind::Index { base, index } => {
                 let base = this.place(base)?;
+                if let Some(element) = this.vector_element(base.ty) {
+                    let index = this.scalar(index)?;
+                    return this.vector_index(&base, element, index);
+                }
                 let (first, length) = this.elements(&base);
                 let index = this.scalar(index)?;
                 this.check(Condition::new(Relation::Ltu, index, length), Failure::OutOfRange)?;
                 Ok(this.element(&first, index))
             }
             ExprKind::Deref(reference) => {
-                let reference = this.value(reference)?;
-                Ok(this.referent(expr.ty, reference))
+                let reference = this.place(reference)?;
+                this.referent(expr.ty, &reference)
             }
+            ExprKind::Borrow(place) => this.place(place).map(|place| this.borrow(place, expr.ty)),
+            ExprKind::Coerce(reference) => this.coerce(reference, expr.ty),
             ExprKind::Intrinsic { intrinsic, args } => {
                 this.intrinsic(*intrinsic, args, expr.ty).map(|result| {
                     // Only a copy records a conversion.
@@ -112,15 +127,27 @@ impl<'a> Lowering<'a> {
                     }
                 })
             }
+            _ if this.holds_vector(expr.ty) => this.temporary(expr),
             _ if this.class(expr.ty) != Class::Memory => Ok(Place::of(expr.ty, this.value(expr)?)),
             _ => match this.literal(expr) {
                 Some(bytes) => Ok(this.data(expr.ty, bytes)),
-                None => {
-                    let temporary = this.slot(TEMPORARY, expr.ty, Owner::Fixed);
-                    this.build(expr, &temporary).map(|()| temporary)
-                }
+                None => this.temporary(expr),
             },
         })
+    }
+
+    fn coerce(&mut self, reference: &'a Expr, to: TypeId) -> Flow<Place> {
+        let (types, place) = (&self.module.types, self.place(reference)?);
+        let (&Type::Ref { target, .. }, Type::Slice { .. }) = (&types[reference.ty], &types[to]) else {
+            return Ok(Place { ty: to, ..place });
+        };
+        let owner = self.referent(target, &place)?;
+        let (first, length) = self.elements(&owner);
+        Ok(self.slice_of(to, &first, length))
+    }
+
+    pub fn slice_of(&mut self, ty: TypeId, first: &Place, length: Operand) -> Place {
+        Place::of(ty, Scalars { parts: smallvec![self.address(first), length], reach: first.owner })
     }
 
     /// The value that an expression has now, whatever is evaluated before it is used.
@@ -147,7 +174,7 @@ impl<'a> Lowering<'a> {
         self.storage(&declared.name, declared.ty, used, owner)
     }
 
-    fn storage(&mut self, name: &str, ty: TypeId, used: Use, owner: Owner) -> Place {
+    pub fn storage(&mut self, name: &str, ty: TypeId, used: Use, owner: Owner) -> Place {
         match (self.class(ty), &self.module.types[ty]) {
             (Class::Memory, _) => self.slot(name, ty, owner),
             (Class::Scalar(_), _) if used.written && used.borrowed => self.slot(name, ty, owner),
@@ -189,13 +216,13 @@ impl<'a> Lowering<'a> {
         let position = self.view_position(place.ty, variant, field);
         match &place.at {
             At::Fields(fields) => fields[position].clone(),
-            At::Values { parts, lent } if self.class(place.ty) == Class::View => {
+            At::Values { parts } if self.class(place.ty) == Class::View => {
                 let types = self.view_fields(place.ty);
                 let width = |&ty: &TypeId| self.types().scalars(ty).len();
                 let start: usize = types[..position].iter().map(width).sum();
                 let (ty, parts) = (types[position], parts[start..][..width(&types[position])].into());
                 let reach = if self.class(ty) == Class::View { place.owner } else { Owner::Fixed };
-                Place::new(ty, At::Values { parts, lent: *lent }, reach)
+                Place::new(ty, At::Values { parts }, reach)
             }
             _ => {
                 let (offset, ty) = match self.types()[place.ty] {
@@ -205,7 +232,7 @@ impl<'a> Lowering<'a> {
                     _ => self.types().fields(place.ty, variant)[field],
                 };
                 let converts_from = self.wrapped(place.ty).map(|_| place.ty);
-                Place { converts_from, ..self.part(place, offset, ty) }
+                Place { converts_from, is_spare: place.is_spare, ..self.part(place, offset, ty) }
             }
         }
     }
@@ -230,7 +257,7 @@ impl<'a> Lowering<'a> {
         }
     }
 
-    /// The first element of an array or a slice, and their number.
+    /// The first element of an array, a vector or a slice, and their number.
     pub fn elements(&mut self, place: &Place) -> (Place, Operand) {
         match self.types()[place.ty] {
             Type::Array { element, length } => (self.part(place, 0, element), Operand::Word(length.into())),
@@ -238,7 +265,11 @@ impl<'a> Lowering<'a> {
                 let slice = self.read(place);
                 (Place::memory(element, slice.parts[0], slice.reach), slice.parts[1])
             }
-            _ => unreachable!("only arrays and slices have elements"),
+            _ => {
+                let element = self.vector_element(place.ty).expect("nothing else has elements");
+                let words = self.read(place).parts;
+                self.in_arena(element, words[0], words[Vectors::LENGTH], place.owner)
+            }
         }
     }
 
@@ -280,7 +311,11 @@ impl<'a> Lowering<'a> {
     /// The place itself or, for a constant or a temporary, a copy that may be changed.
     pub fn writable(&mut self, place: Place) -> Place {
         let is_fixed = match place.at {
-            At::Variables(_) => false,
+            At::Variables(_) | At::Lent(_) => false,
+            // No constant holds a vector, and a copy of a temporary's would be a second owner.
+            At::Memory { .. } if self.holds_vector(place.ty) && place.owner == Owner::Fixed => {
+                return Place { owner: self.accesses.new_owner(true), ..place };
+            }
             At::Memory { .. } => place.owner == Owner::Fixed,
             At::Values { .. } | At::Fields(_) => self.class(place.ty) != Class::View,
         };
@@ -289,41 +324,5 @@ impl<'a> Lowering<'a> {
         }
         let owner = self.accesses.new_owner(true);
         self.copy_aside(&place, owner)
-    }
-
-    /// What a reference points at. One to a view is that view's own scalars.
-    pub fn referent(&mut self, ty: TypeId, reference: Scalars) -> Place {
-        match self.class(ty) {
-            Class::View => Place::new(ty, At::Values { parts: reference.parts, lent: true }, reference.reach),
-            _ => Place::memory(ty, reference.parts[0], reference.reach),
-        }
-    }
-
-    pub fn borrow(&mut self, place: Place, reference: TypeId) -> Flow<Scalars> {
-        let mutable = matches!(self.types()[reference], Type::Ref { mutable: true, .. });
-        if self.class(place.ty) == Class::View {
-            if mutable {
-                let message = "a `&mut` of a value that holds a reference is not supported yet";
-                return self.refuse(
-                    Limit::ViewByReference,
-                    message,
-                    "pass the value, and return the new one",
-                );
-            }
-            return Ok(self.read(&place));
-        }
-        // The part has no address in the caller, and one made here would not outlive this function.
-        let returns_view = self.class(self.frames[0].function.result) == Class::View;
-        if returns_view && matches!(place.at, At::Values { lent: true, .. }) {
-            let message = "borrowing a part of a borrowed view is not supported yet in a function that \
-                           returns a reference";
-            return self.refuse(
-                Limit::ViewByReference,
-                message,
-                "take a reference to that part as a parameter",
-            );
-        }
-        let place = if mutable { self.writable(place) } else { place };
-        Ok(Scalars { parts: smallvec![self.address(&place)], reach: place.owner })
     }
 }

@@ -37,8 +37,8 @@ impl<'a> Lowering<'a> {
     ) -> Flow<()> {
         if let (Some(inner), [(_, only)], None) = (self.wrapped(place.ty), fields, rest) {
             let value = self.place(only)?;
-            let value = Place { converts_from: None, ..self.part(&value, 0, inner) };
-            self.copy(place, &value);
+            let value = Place { is_spare: value.is_spare, ..self.part(&value, 0, inner) };
+            self.give(place, &value);
             return Ok(());
         }
         let layout = self.types().fields(place.ty, variant);
@@ -46,20 +46,21 @@ impl<'a> Lowering<'a> {
             let tag = self.tag_place(place);
             self.write(&tag, &[Word(variants[variant].number.into())]);
         }
-        let mut given = vec![false; layout.len()];
+        let (mut given, mut parts) = (vec![false; layout.len()], vec![]);
         for (position, field) in fields {
             let (offset, ty) = layout[*position];
             let target = self.part(place, offset, ty);
-            self.build(field, &target)?;
+            self.build_part(field, &target, &mut parts)?;
             given[*position] = true;
         }
         if let Some(rest) = rest {
             let source = self.place(rest)?;
             for (&(offset, ty), _) in layout.iter().zip(given).filter(|(_, given)| !given) {
                 let (to, from) = (self.part(place, offset, ty), self.part(&source, offset, ty));
-                self.copy(&to, &from);
+                self.give(&to, &from);
             }
         }
+        self.hand_on(&parts);
         if matches!(self.types()[place.ty], Type::Enum { .. }) {
             let end =
                 layout.last().map_or(TAG_BYTES, |&(offset, ty)| offset.saturating_add(self.types().size(ty)));
@@ -81,12 +82,25 @@ impl<'a> Lowering<'a> {
         if let Type::Enum { variants, .. } = &self.types()[ty] {
             values[0] = Some(Scalars::from(Word(variants[variant].number.into())));
         }
+        let mut parts = vec![];
         for (position, field) in fields {
-            values[self.view_position(ty, variant, *position)] = Some(self.value(field)?);
+            values[self.view_position(ty, variant, *position)] = Some(if self.holds_vector(field.ty) {
+                let own = self.scratch(field.ty);
+                self.build_part(field, &own, &mut parts)?;
+                self.read(&own)
+            } else {
+                self.value(field)?
+            });
         }
         let rest = rest.map(|rest| self.place(rest)).transpose()?;
+        self.hand_on(&parts);
         let field = |(position, (value, ty)): (usize, (Option<Scalars>, TypeId))| match (value, &rest) {
             (Some(value), _) => Place::of(ty, value),
+            (None, Some(rest)) if self.holds_vector(ty) => {
+                let (own, field) = (self.scratch(ty), self.field(rest, 0, position));
+                self.give(&own, &field);
+                own
+            }
             (None, Some(rest)) => self.field(rest, 0, position),
             (None, None) => {
                 let parts = smallvec![Word(0); self.types().scalars(ty).len()];
@@ -127,16 +141,21 @@ impl<'a> Lowering<'a> {
         }
         match &expr.kind {
             ExprKind::Repeat(element) => self.fill(place, element),
-            ExprKind::Array(elements) => elements.iter().enumerate().try_for_each(|(index, element)| {
-                let target = self.field(place, 0, index);
-                self.build(element, &target)
-            }),
+            ExprKind::Array(elements) => {
+                let mut parts = vec![];
+                for (index, element) in elements.iter().enumerate() {
+                    let target = self.field(place, 0, index);
+                    self.build_part(element, &target, &mut parts)?;
+                }
+                self.hand_on(&parts);
+                Ok(())
+            }
             _ => unreachable!("the expression is an array literal"),
         }
     }
 
     fn fill(&mut self, array: &Place, element: &'a Expr) -> Flow<()> {
-        let mut value = self.place(element)?;
+        let mut value = Place { is_spare: false, ..self.place(element)? };
         if self.class(value.ty) != Class::Memory {
             let scalars = self.read(&value);
             if scalars.parts.iter().all(|&part| part == Word(0)) {
@@ -148,7 +167,7 @@ impl<'a> Lowering<'a> {
         let (first, length) = self.elements(array);
         let put = |this: &mut Self, index| {
             let target = this.element(&first, index);
-            this.copy(&target, &value);
+            this.give(&target, &value);
             Ok(())
         };
         match length {

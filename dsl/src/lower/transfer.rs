@@ -11,6 +11,7 @@ impl Lowering<'_> {
     pub fn read(&mut self, place: &Place) -> Scalars {
         let parts = match (&place.at, self.class(place.ty)) {
             (At::Values { parts, .. }, _) => parts.clone(),
+            (At::Lent(view), _) => return self.read(view),
             (At::Variables(variables), _) => {
                 variables.iter().map(|&x| self.builder.value(Op::Get(x), &[], self.variables[x])).collect()
             }
@@ -43,7 +44,7 @@ impl Lowering<'_> {
     pub fn write(&mut self, place: &Place, parts: &[Operand]) {
         match (&place.at, self.class(place.ty)) {
             // A view in a temporary, which nothing can read again.
-            (At::Values { .. }, _) => {}
+            (At::Values { .. } | At::Lent(_), _) => {}
             (At::Variables(variables), _) => {
                 variables.iter().zip(parts).for_each(|(&x, &part)| self.builder.effect(Op::Set(x), &[part]));
             }

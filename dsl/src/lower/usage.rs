@@ -2,6 +2,7 @@
 
 use cellc_ir::{Arith, Type, TypeId, Types};
 use cranelift_entity::SecondaryMap;
+use rustc_hash::FxHashSet;
 
 use crate::tree::{
     ClosureArg, Expr, ExprKind, FnId, Function, LocalId, LoopKind, Module, Pattern, PatternKind, Statement,
@@ -58,12 +59,26 @@ pub fn divider(module: &Module, op: Arith, ty: TypeId) -> Option<FnId> {
 pub struct Usage {
     pub locals: SecondaryMap<LocalId, Use>,
     pub callees: Vec<FnId>,
+    /// The places that are read for the last time, as [`moves`](super::moves) finds them.
+    pub moves: FxHashSet<*const Expr>,
 }
 
 impl Usage {
+    /// Whether the function owns the vectors in this parameter. Any others are only lent to it.
+    pub fn takes(&self, module: &Module, function: &Function, param: LocalId) -> bool {
+        let ty = function.locals[param].ty;
+        self.locals[param].written
+            && module.vectors.owners.contains(&ty)
+            && module.types.class(ty) == cellc_ir::Class::Memory
+    }
+
     pub fn of(module: &Module, function: &Function) -> Self {
-        let mut survey = Survey { module, function, usage: Self::default() };
+        let mut survey = Survey { module, function, usage: Self::default(), meets_vectors: false };
         survey.expr(&function.body);
+        let declared = function.locals.values().any(|local| module.vectors.owners.contains(&local.ty));
+        if let Some(allocator) = module.vectors.allocator.filter(|_| declared || survey.meets_vectors) {
+            survey.usage.callees.extend([allocator.grow, allocator.release]);
+        }
         survey.usage
     }
 }
@@ -72,6 +87,7 @@ struct Survey<'a> {
     module: &'a Module,
     function: &'a Function,
     usage: Usage,
+    meets_vectors: bool,
 }
 
 impl Survey<'_> {
@@ -95,6 +111,7 @@ impl Survey<'_> {
 
     fn expr(&mut self, expr: &Expr) {
         use ExprKind::*;
+        self.meets_vectors |= self.module.vectors.owners.contains(&expr.ty);
         match &expr.kind {
             Bool(_) | Int(_) | Constant(_) | Local(_) | Continue(_) | Reject { .. } | Accept => {}
             Field { base: only, .. }

@@ -222,8 +222,13 @@ impl Builder<'_> {
             }
             Coerce(reference) => {
                 let mut values = self.value(reference)?;
-                let path = match self.context.module.types[ty] {
-                    Type::Slice { .. } => Path::of(Step::Range { bounds: Bounds::ANY, exact: true }),
+                let (types, all) =
+                    (&self.context.module.types, Step::Range { bounds: Bounds::ANY, exact: true });
+                let path = match (&types[reference.ty], &types[ty]) {
+                    (&Type::Ref { target, .. }, Type::Slice { .. }) if self.is_vector(target) => {
+                        Path::of(Step::Block).then(all)
+                    }
+                    (_, Type::Slice { .. }) => Path::of(all),
                     _ => Path::default(),
                 };
                 values[0] = self.derive(values[0], path, self.leaf(ty), span);

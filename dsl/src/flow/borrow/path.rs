@@ -28,6 +28,8 @@ pub enum Step {
         variant: usize,
         field: usize,
     },
+    /// The block that holds a vector's elements.
+    Block,
     Element(Bounds),
     /// A slice, which is always the last step. If `exact`, it begins at the start of its bounds.
     Range {
@@ -57,6 +59,10 @@ impl Path {
 
     pub fn is_whole(&self) -> bool {
         self.0.is_empty()
+    }
+
+    pub fn enters_vector(&self) -> bool {
+        self.0.contains(&Step::Block)
     }
 
     pub fn is_unknown(&self) -> bool {
@@ -118,8 +124,9 @@ impl Path {
     }
 
     /// Whether the part may cease to exist when what lies at the overlapping path `outer` is replaced.
-    pub fn has_enum_below(&self, outer: &Self) -> bool {
+    pub fn is_fragile_below(&self, outer: &Self) -> bool {
         let above = outer.0.len() - usize::from(outer.is_unknown());
-        self.is_unknown() || self.0.iter().skip(above).any(|step| matches!(step, Step::Payload { .. }))
+        self.is_unknown()
+            || self.0.iter().skip(above).any(|step| matches!(step, Step::Payload { .. } | Step::Block))
     }
 }

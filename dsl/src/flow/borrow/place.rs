@@ -99,6 +99,7 @@ impl Builder<'_> {
                     _ => self.place(base)?,
                 };
                 let known = self.index(index)?.map(|start| Bounds { start, end: start.saturating_add(1) });
+                let whole = if self.is_vector(base.ty) { self.block_of(whole, expr.span) } else { whole };
                 let path = whole.path.then(Step::Element(known.unwrap_or(Bounds::ANY)));
                 Some(Place { ty: expr.ty, path, ..whole })
             }
@@ -108,6 +109,16 @@ impl Builder<'_> {
                 Some(self.temporary(expr.ty, values, expr.span))
             }
         })
+    }
+
+    pub fn is_vector(&self, ty: TypeId) -> bool {
+        self.context.module.vectors.elements.contains_key(&ty)
+    }
+
+    /// A vector's elements are borrowed until they are used, as they move when it grows.
+    fn block_of(&mut self, vector: Place, span: Span) -> Place {
+        let base = Base::Pointer(self.pointer(&vector, Leaf::default(), span));
+        Place { base, path: Path::of(Step::Block), ..vector }
     }
 
     fn referent_of(&mut self, reference: &Expr, ty: TypeId) -> Option<Place> {

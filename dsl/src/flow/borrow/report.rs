@@ -60,7 +60,8 @@ pub fn describe(fault: Fault, function: &Function, graph: &Graph, loans: &Loans)
                     (FlowError::OwnerPassedAsMut, format!("{name} is passed as `&mut`"), "passed here")
                 }
                 Harm::EnumReplaced => {
-                    (FlowError::EnumReplaced, format!("an enum in {name} is replaced"), "replaced here")
+                    let part = if fault.loan.path.enters_vector() { "a vector" } else { "an enum" };
+                    (FlowError::EnumReplaced, format!("{part} in {name} is replaced"), "replaced here")
                 }
             };
             let is_next_pass = used.end <= change.span.start;

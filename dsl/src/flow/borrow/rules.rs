@@ -235,7 +235,7 @@ impl<'a> Judge<'a, '_> {
             }
             let Changes { drastic, in_place } = &changes[loan.owner];
             let is_fragile =
-                graph.values[value].leaf.to_view || loan.path.has_enum_below(&Default::default());
+                graph.values[value].leaf.to_view || loan.path.is_fragile_below(&Default::default());
             for list in [drastic, in_place].into_iter().take(1 + usize::from(is_fragile)) {
                 let later = &list[list.partition_point(|(change, _)| change.node <= made)..];
                 let during = &later[..later.partition_point(|(change, _)| change.node <= last)];
@@ -277,7 +277,7 @@ impl<'a> Judge<'a, '_> {
             ChangeKind::PassedAsMut => Some(Harm::PassedAsMut),
             // A reference to a view is a copy of it, which would miss a change in place.
             ChangeKind::Assigned if changed.path.is_whole() || leaf.to_view => Some(Harm::Assigned),
-            ChangeKind::Assigned => loan.path.has_enum_below(&changed.path).then_some(Harm::EnumReplaced),
+            ChangeKind::Assigned => loan.path.is_fragile_below(&changed.path).then_some(Harm::EnumReplaced),
         }
     }
 

@@ -82,11 +82,16 @@ fn inlining_has_a_budget() {
 }
 
 #[test]
-fn a_view_cannot_be_changed_through_a_reference() {
-    insta::assert_snapshot!(refusal(
-        "fn skip(rest: &mut &[u8]) { *rest = &(*rest)[1..]; }
-fn result() -> u64 { let mut rest = \"abc\"; skip(&mut rest); rest.len() }"
-    ));
+fn a_mutable_reference_to_a_view_cannot_be_chosen() {
+    let message = refusal(
+        "fn result() -> u64 {
+            let (mut a, mut b) = (\"abc\", \"de\");
+            let either = if a.len() > 2 { &mut a } else { &mut b };
+            *either = \"\";
+            a.len()
+        }",
+    );
+    assert!(message.contains("must come straight from a parameter or a borrow"), "{message}");
 }
 
 #[test]
