@@ -467,11 +467,15 @@ pub enum Intrinsic {
     Copy,
     /// `(offset: u64, count: u64) -> &mut [E]`: a part of the arena, for the allocator alone.
     Arena,
+    /// `(&[u8], count: u64) -> &[A]`: the first bytes as so many elements, which they must be enough
+    /// and valid for.
+    AsElements,
     /// `(index: u64, source: u64) -> bool`
     CellExists,
     /// `(index: u64, source: u64, offset: u64) -> (u64, u64, &[u8])`: the status, the size and a
-    /// slice of `capacity` bytes, as [`cellc_ir::Op::Read`] has them. Reading a byte of the slice
-    /// that was not loaded is a fault in the library. The slice belongs to the enclosing block.
+    /// slice of `capacity` bytes, as [`cellc_ir::Op::Read`] has them. For a whole item it has
+    /// `size` bytes. Reading a byte of the slice that was not loaded is a fault in the library.
+    /// The slice belongs to the enclosing block.
     Read {
         item: Item,
         capacity: u32,

@@ -47,7 +47,7 @@ impl Failure {
             Self::WrongType => "a cell does not have the expected type script",
             Self::Epoch => "an epoch is malformed",
             Self::Length => "an argument's length differs from its type's width",
-            Self::OutOfMemory => "the vectors need more memory than there is",
+            Self::OutOfMemory => "the vectors and the loaded data need more memory than there is",
         }
     }
 }

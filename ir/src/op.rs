@@ -60,7 +60,8 @@ pub enum Op {
     ///
     /// If the status is 0, `size` is how many bytes the item has from `offset` on, and the first
     /// `capacity` of them, at most, can be read at `pointer`. Otherwise `size` means nothing. The
-    /// pointer lasts until the function returns or this instruction runs again.
+    /// pointer lasts until the function returns or this instruction runs again. A read of a
+    /// [`WHOLE`](crate::tx::WHOLE) item may run out of memory.
     Read { item: Item, capacity: u32 },
 
     // At the machine level only.

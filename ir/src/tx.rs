@@ -2,6 +2,9 @@
 
 use strum::{Display, EnumIter, EnumString, IntoEnumIterator};
 
+/// The capacity of a read that gives all of its item.
+pub const WHOLE: u32 = u32::MAX;
+
 /// One kind of thing that a load syscall copies.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Display, EnumIter, EnumString)]
 #[strum(serialize_all = "snake_case")]

@@ -13,7 +13,7 @@ use super::ty::Ty;
 use super::written::Scope;
 use super::{Checker, deeper};
 use crate::source::Span;
-use crate::tree::{ExprKind, FnId, Local, LocalId, Statement};
+use crate::tree::{ExprKind, FnId, Local, LocalId, Origin, Statement};
 
 pub struct Variable {
     pub name: String,
@@ -165,7 +165,11 @@ impl<'a> Checker<'a> {
         let function = &mut self.module.functions[id];
         (function.params, function.locals, function.body, function.result) = (params, locals, body, result);
         function.closures = self.body.closures.len() as u32;
-        if function.closures > 0 {
+        // A view that comes from no parameter is loaded, and must last in the caller's frame.
+        let is_view = |ty| self.module.types.class(ty) == cellc_ir::Class::View;
+        let is_lent_any = function.params.iter().any(|&param| is_view(function.locals[param].ty));
+        let loads = function.origin == Origin::Library && is_view(result) && !is_lent_any;
+        if function.closures > 0 || loads {
             function.inline = Inline::Always;
         }
         Ok(ty)

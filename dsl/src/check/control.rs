@@ -153,6 +153,10 @@ impl<'a> Checker<'a> {
         expected: Option<Ty>,
         span: Span,
     ) -> Draft<'a> {
+        if let Some(fact) = self.fact_tested(condition) {
+            let chosen = if fact { Some(then) } else { otherwise };
+            return chosen.map_or(Draft::unit(span), |chosen| self.expr(chosen, expected));
+        }
         let ty = match otherwise {
             Some(_) => expected.unwrap_or_else(|| self.table.fresh()),
             None => Ty::UNIT,

@@ -74,7 +74,7 @@ impl<'a> Checker<'a> {
         } else {
             let cell = Part::of(target).field(HELD_CELL);
             let trailing = self.describe(&Part::of(target).field(HELD_VALUE), data, &mut checks)?;
-            self.describe_trailing(&cell, self.table.inner(ty), trailing, data.span, &mut checks)?;
+            self.describe_trailing(&Part::of(target), trailing, data.span, &mut checks)?;
             self.describe_cell(&cell, with, span, &mut checks)?;
         }
         Ok(Draft::block(checks, None, Ty::UNIT, span).wrapped(Ty::UNIT, move |checks| ExprKind::Create {
@@ -124,6 +124,15 @@ impl<'a> Checker<'a> {
         }
     }
 
+    /// A table's vector is described by any sequence.
+    fn wanted(&mut self, value: &'a ast::Expr, ty: Ty) -> Draft<'a> {
+        if self.slice_element(ty).is_none() {
+            return self.check(value, ty);
+        }
+        let value = self.infer(value);
+        if self.is_sequence(value.ty) { self.as_slice(value, false) } else { value }
+    }
+
     fn describe(&mut self, found: &Part, value: &'a ast::Expr, checks: &mut Checks<'a>) -> Checked<Trailing> {
         let (span, ty) = (value.span, self.part(found, value.span).ty);
         let (path, values) = match &value.kind {
@@ -135,7 +144,7 @@ impl<'a> Checker<'a> {
                         let (model, trailing) = self.model(value, ty, checks);
                         (self.part(&model, span), trailing)
                     }
-                    false => (self.check(value, ty), Trailing::Empty),
+                    false => (self.wanted(value, ty), Trailing::Empty),
                 };
                 let found = self.part(found, span);
                 self.require_equal(found, wanted, Failure::OutputData, checks);
@@ -157,17 +166,15 @@ impl<'a> Checker<'a> {
             None => Err(self
                 .undescribed(others.iter().map(|&position| &declared.list[position].name.name), values.span)),
             Some(ast::Expr { kind: Form::Any, .. }) => Ok(Trailing::Any),
-            Some(rest) if self.is_enum(ty) => Err(self.rest_of_variant(rest.span)),
             Some(rest) => {
                 let (model, trailing) = self.model(rest, ty, checks);
                 if self.body.locals[model.local].ty == Ty::ERROR {
                     return Err(Reported);
                 }
+                let model = self.fields_found(&model, ty, variant, rest.span, checks);
                 for position in others {
-                    let (found, wanted) = (
-                        self.part(&fields[position], rest.span),
-                        self.part(&model.field(position), rest.span),
-                    );
+                    let (found, wanted) =
+                        (self.part(&fields[position], rest.span), self.part(&model[position], rest.span));
                     self.require_equal(found, wanted, Failure::OutputData, checks);
                 }
                 Ok(trailing)
@@ -175,7 +182,7 @@ impl<'a> Checker<'a> {
         }
     }
 
-    /// The fields of the output's record, once it is known to be that variant.
+    /// The fields of a record, once it is known to be that variant.
     fn fields_found(
         &mut self,
         found: &Part,
@@ -207,22 +214,36 @@ impl<'a> Checker<'a> {
 
     fn describe_trailing(
         &mut self,
-        cell: &Part,
-        resource: Ty,
+        output: &Part,
         trailing: Trailing,
         span: Span,
         checks: &mut Checks<'a>,
     ) -> Checked<()> {
-        let found = self.part(cell, span);
-        let (name, cells) = match trailing {
-            _ if !self.is_open(resource) => return Ok(()),
+        let (found, value) =
+            (self.part(&output.field(HELD_CELL), span), self.part(&output.field(HELD_VALUE), span));
+        let (name, mut args) = match trailing {
+            _ if !self.is_open(value.ty) => return Ok(()),
             Trailing::Any => return Ok(()),
             Trailing::Empty => ("has_no_trailing_data", vec![found]),
             Trailing::Like(model) => ("same_trailing_data", vec![found, self.part(&model, span)]),
         };
-        let test = self.call_library("entry", name, &[resource], cells, span)?;
+        args.push(self.trailing_start(value)?);
+        let test = self.call_library("entry", name, &[], args, span)?;
         checks.push(test.required(Failure::OutputData).statement());
         Ok(())
+    }
+
+    /// Where a value's trailing data starts, which is past any end for a variant that admits none.
+    fn trailing_start(&mut self, value: Draft<'a>) -> Checked<Draft<'a>> {
+        let (ty, span) = (value.ty, value.span);
+        let mut arms = vec![];
+        for variant in 0..self.variant_count(ty) {
+            let size = self.row(ty, variant, span)?.0.fixed_bytes();
+            let start = self.trailing_mark(ty, variant).map_or(u64::MAX, |_| size);
+            let pattern = record_pattern(ty, variant, vec![], span);
+            arms.push(super::control::arm(pattern, None, Draft::number(Ty::U64, start, span)));
+        }
+        Ok(value.matched(arms, Ty::U64, span))
     }
 
     fn describe_cell(

@@ -1,80 +1,29 @@
-//! Which types can be decoded from a transaction, and which bytes are a value of one.
+//! Which bytes are a value of a type of fixed size.
 
 use super::Checker;
 use super::draft::Draft;
-use super::error::{Checked, Problem};
-use super::items::Lang;
-use super::not_built;
+use super::error::Checked;
 use super::ty::{Kind, Ty};
 use crate::source::Span;
 use crate::tree::LocalId;
 
-/// The types of the library that stand for plain data.
-const DATA: [Lang; 5] = [Lang::Hash, Lang::Address, Lang::ScriptHash, Lang::Epoch, Lang::Since];
-
 impl<'a> Checker<'a> {
-    /// Whether it is a resource that admits trailing data.
-    pub fn is_open(&self, ty: Ty) -> bool {
-        let Kind::Adt(id) = self.table.kind(ty) else { return false };
-        self.items.adts[id].variants.iter().any(|variant| variant.fields.open.is_some())
-    }
-
-    /// Refuses a type that has no encoding of a fixed size. Gives whether some bytes of that size are
-    /// no value of it.
-    pub fn needs_validation(&mut self, ty: Ty, span: Span) -> Checked<bool> {
-        let id = self.concrete(ty, span)?;
+    /// Whether some bytes of the type's size are no value of it.
+    pub fn needs_validation(&mut self, ty: Ty) -> bool {
         match self.table.kind(ty) {
-            Kind::Int(_) => Ok(false),
-            Kind::Bool => Ok(true),
-            Kind::Array => self.needs_validation(self.table.inner(ty), span),
-            _ if DATA.iter().any(|&lang| self.is(ty, lang)) => Ok(self.has_hook(ty, "is_valid_encoding")),
-            _ if self.is(ty, Lang::SighashAllDigest) => {
-                let error = Problem::Digest.at(span, "a `SighashAllDigest` cannot be decoded");
-                self.fail(
-                    error
-                        .label("it would come from the transaction")
-                        .hint("`tx.sighash_all()` is its only source"),
-                )
-            }
-            Kind::Ref { .. } => self.fail(not_built::form("decoding a slice", span)),
-            Kind::Adt(_) if self.is(ty, Lang::Option) => {
-                self.fail(not_built::form("decoding an `Option`", span))
-            }
-            Kind::Adt(adt) if self.items.is_library(adt) => self.not_data(ty, span),
+            Kind::Bool => true,
+            Kind::Array => self.needs_validation(self.table.inner(ty)),
+            _ if self.is_atom(ty) => self.has_hook(ty, "is_valid_encoding"),
             Kind::Tuple | Kind::Adt(_) => {
-                let mut needs = self.is_enum(ty);
-                let mut sizes = vec![];
-                for variant in 0..self.variant_count(ty) {
-                    for field in self.fields(ty, variant) {
-                        needs |= self.needs_validation(field, span)?;
-                    }
-                    let types = &self.module.types;
-                    sizes.push(
-                        types.fields(id, variant).iter().map(|&(_, field)| types.size(field)).sum::<u32>(),
-                    );
-                }
-                if sizes.iter().any(|&size| size != sizes[0]) {
-                    return self
-                        .fail(not_built::form("decoding an enum whose variants differ in size", span));
-                }
-                Ok(needs)
+                self.is_enum(ty) || self.fields(ty, 0).into_iter().any(|field| self.needs_validation(field))
             }
-            _ => self.not_data(ty, span),
+            _ => false,
         }
-    }
-
-    fn not_data(&mut self, ty: Ty, span: Span) -> Checked<bool> {
-        let error = Problem::NotData.at(span, format!("`{}` cannot be decoded", self.show(ty)));
-        self.fail(
-            error
-                .label("it has no encoding")
-                .hint("use integers, `bool`s, hashes, and arrays and records of them"),
-        )
     }
 
     /// Whether the start of `bytes`, which is long enough, is a value of `ty`.
     pub fn is_valid(&mut self, ty: Ty, bytes: Draft<'a>, span: Span) -> Checked<Draft<'a>> {
-        if !self.needs_validation(ty, span)? {
+        if !self.needs_validation(ty) {
             return Ok(Draft::boolean(true, span));
         }
         match self.table.kind(ty) {
@@ -105,7 +54,7 @@ impl<'a> Checker<'a> {
         for (field, (offset, _)) in
             self.fields(ty, variant).into_iter().zip(self.module.types.fields(id, variant))
         {
-            if self.needs_validation(field, span)? {
+            if self.needs_validation(field) {
                 let args = vec![self.local(bytes, span), Draft::number(Ty::U64, offset.into(), span)];
                 tests.push(self.call_library("derive", "is_valid_at", &[field], args, span)?);
             }

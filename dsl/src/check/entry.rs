@@ -1,29 +1,28 @@
 //! Locks and actions, and the made-up function that picks one and fills its parameters.
 
-use cellc_ir::Failure;
+use cellc_ir::{Failure, TAG_BYTES};
 
 use super::Checker;
-use super::call::Callee;
-use super::draft::{Draft, Later};
+use super::draft::Draft;
+use super::encoding::{Position, Row, Sizes, Slices};
 use super::error::{Checked, Problem, Reported};
 use super::instance::Parameter;
 use super::items::{FnDefId, Lang, ROOT};
-use super::not_built;
 use super::shape::{GROUP_INPUT, GROUP_OUTPUT, GroupShape};
 use super::ty::{Kind, Ty};
 use super::written::Scope;
 use crate::source::Span;
-use crate::syntax::ast::{self, AttributeKind, Flavour, FunctionKind, ParamSource, PatternKind};
-use crate::tree::{Count, Entry, FnId, LocalId, Origin, ScriptKind, Statement};
+use crate::syntax::ast::{self, AttributeKind, FunctionKind, ParamSource, PatternKind};
+use crate::tree::{Count, Entry, FnId, LocalId, Origin, ScriptKind};
 
 /// Where an entry's parameter comes from.
 #[derive(Clone, Copy)]
-enum Supply {
-    /// From this offset on, in the args or the witness field.
+pub enum Supply {
+    /// The args or the witness field.
     Bytes {
         source: ParamSource,
         ty: Ty,
-        offset: u64,
+        position: Position,
     },
     Cells {
         source: u64,
@@ -33,14 +32,15 @@ enum Supply {
     },
 }
 
-struct Plan {
-    def: FnDefId,
-    kind: FunctionKind,
-    span: Span,
-    params: Vec<(Supply, Span)>,
-    shape: GroupShape,
-    args_bytes: u64,
-    witness_bytes: u64,
+pub struct Plan {
+    pub def: FnDefId,
+    pub kind: FunctionKind,
+    pub span: Span,
+    pub params: Vec<(Supply, Span)>,
+    pub shape: GroupShape,
+    pub tag: Option<u32>,
+    pub args: Row,
+    pub witness: Row,
 }
 
 impl<'a> Checker<'a> {
@@ -56,12 +56,12 @@ impl<'a> Checker<'a> {
         };
         let resource = holder.map_or(ty, |_| self.table.inner(ty));
         match self.table.kind(resource) {
-            Kind::Adt(id) if self.items.adts[id].flavour == Flavour::Resource => {}
+            _ if self.is_resource(resource) => {}
             Kind::Error => return Ty::ERROR,
             _ => {
                 let error = Problem::EntryParameter
                     .at(written.span, format!("`{}` is not a resource", self.show(resource)));
-                let hint = "an `input` or an `output` is a `resource` `T`, an `Option<T>` or a list `[T]`";
+                let hint = "an `input` or an `output` is a `resource` or a `table` `T`, an `Option<T>` or a list `[T]`";
                 self.report(error.label("a cell's data is decoded as this").hint(hint));
                 return Ty::ERROR;
             }
@@ -104,29 +104,47 @@ impl<'a> Checker<'a> {
         let plans = plans.into_iter().collect::<Checked<Vec<_>>>()?;
         let kind = if plans[0].kind == FunctionKind::Lock { ScriptKind::Lock } else { ScriptKind::Type };
         if kind == ScriptKind::Type {
-            self.check_overlaps(&plans.iter().map(|plan| (plan.shape, plan.span)).collect::<Vec<_>>());
+            self.check_overlaps(&plans);
             self.check_resources(&plans)?;
         }
         let main = self.declare_function("main".into(), plans[0].span, Origin::Dispatch, None)?;
         self.define(main, Scope::of(self.items.std["entry"]), |checker| {
             checker.body.result = Some(Ty::UNIT);
-            let mut body = Draft::rejection(Failure::Shape, plans[0].span);
-            for plan in plans.iter().rev() {
-                let call = checker.enter(plan)?;
-                body = match kind {
-                    ScriptKind::Lock => call,
-                    ScriptKind::Type => checker.has_shape(plan.shape, plan.span)?.choice(
-                        call,
-                        Some(body),
-                        Ty::UNIT,
-                        plan.span,
-                    ),
-                };
-            }
-            Ok((vec![], body))
+            Ok((
+                vec![],
+                if kind == ScriptKind::Lock {
+                    checker.enter(&plans[0], None)?
+                } else {
+                    checker.pick(&plans)?
+                },
+            ))
         })?;
         self.settle(main)?;
         Ok((kind, main, plans.iter().map(|plan| self.entry(plan)).collect::<Checked<_>>()?))
+    }
+
+    /// The shape alone picks an action without a tag. The witness is read only if none of those matches.
+    fn pick(&mut self, plans: &[Plan]) -> Checked<Draft<'a>> {
+        let (tagged, plain): (Vec<_>, Vec<_>) = plans.iter().partition(|plan| plan.tag.is_some());
+        let mut body = Draft::rejection(Failure::Shape, plans[0].span);
+        if let Some(span) = tagged.first().map(|plan| plan.span) {
+            let mut statements = vec![];
+            let field = self.witness_field(&tagged, span)?;
+            let field = self.keep("bytes", field, &mut statements);
+            for plan in tagged.iter().rev() {
+                let tag = Draft::number(Ty::U32, plan.tag.unwrap_or_default().into(), plan.span);
+                let args = vec![self.local(field, plan.span), tag];
+                let has_tag = self.call_library("entry", "has_tag", &[], args, plan.span)?;
+                let matches = has_tag.and(self.has_shape(plan.shape, plan.span)?);
+                body = matches.choice(self.enter(plan, Some(field))?, Some(body), Ty::UNIT, plan.span);
+            }
+            body = body.after(statements);
+        }
+        for plan in plain.iter().rev() {
+            let call = self.enter(plan, None)?;
+            body = self.has_shape(plan.shape, plan.span)?.choice(call, Some(body), Ty::UNIT, plan.span);
+        }
+        Ok(body)
     }
 
     fn entry_defs(&mut self, root: Span) -> Checked<Vec<FnDefId>> {
@@ -159,24 +177,20 @@ impl<'a> Checker<'a> {
 
     fn plan(&mut self, def: FnDefId) -> Checked<Plan> {
         let (entry, attributes) = (self.items.functions[def].ast, self.items.functions[def].attributes);
-        if let Some(tag) = attributes.iter().find(|attribute| matches!(attribute.kind, AttributeKind::Tag(_)))
-        {
-            return self.fail(not_built::form("`#[tag]`", tag.span));
-        }
+        let tag = attributes.iter().find_map(|attribute| match attribute.kind {
+            AttributeKind::Tag(tag) => Some(tag),
+            _ => None,
+        });
         let (kind, span, shape) = (entry.kind, entry.name.span, GroupShape::default());
-        let mut plan = Plan { def, kind, span, params: vec![], shape, args_bytes: 0, witness_bytes: 0 };
+        let witness = Row::after(tag.map_or(0, |_| TAG_BYTES.into()));
+        let mut plan = Plan { def, kind, span, params: vec![], shape, tag, args: Row::default(), witness };
         for (param, ty) in entry.params.iter().zip(self.signature(def, &[]).params) {
             let (Some(source), Parameter::Value(ty)) = (param.source, ty) else { return Err(Reported) };
             let supply = match source {
                 ParamSource::Args | ParamSource::Witness => {
-                    self.needs_validation(ty, param.ty.span)?;
-                    let total = if source == ParamSource::Args {
-                        &mut plan.args_bytes
-                    } else {
-                        &mut plan.witness_bytes
-                    };
-                    let offset = std::mem::replace(total, *total + u64::from(self.size(ty, param.ty.span)?));
-                    Supply::Bytes { source, ty, offset }
+                    let row = if source == ParamSource::Args { &mut plan.args } else { &mut plan.witness };
+                    let position = self.add_to_row(row, ty, param.ty.span, param.ty.span)?;
+                    Supply::Bytes { source, ty, position }
                 }
                 _ => self.plan_cells(&mut plan, param, ty)?,
             };
@@ -210,7 +224,7 @@ impl<'a> Checker<'a> {
             _ => (Count::One, ty),
         };
         let resource = self.table.inner(held);
-        self.needs_validation(resource, param.ty.span)?;
+        self.encoding(resource, Slices::Rest, param.ty.span)?;
         let (source, side) = match param.source {
             Some(ParamSource::Input) => (GROUP_INPUT, &mut plan.shape.inputs),
             _ => (GROUP_OUTPUT, &mut plan.shape.outputs),
@@ -228,89 +242,33 @@ impl<'a> Checker<'a> {
 
     /// A cell is known by its type script alone, so only its size can tell which resource it holds.
     fn check_resources(&mut self, plans: &[Plan]) -> Checked<()> {
-        let mut seen: Vec<(Ty, u32, Span)> = vec![];
+        let mut seen: Vec<(Ty, Vec<Sizes>, Span)> = vec![];
         for &(supply, span) in plans.iter().flat_map(|plan| &plan.params) {
             let Supply::Cells { resource, .. } = supply else { continue };
             if seen.iter().any(|&(other, ..)| other == resource) {
                 continue;
             }
-            let size = self.size(resource, span)?;
-            let admits = |ty, own: u32, size: u32| size == own || self.is_open(ty) && size > own;
-            let clash =
-                seen.iter().find(|&&(other, own, _)| admits(other, own, size) || admits(resource, size, own));
-            if let Some(&(other, own, at)) = clash {
+            let encoding = self.encoding(resource, Slices::Rest, span)?;
+            let sizes = match encoding.fixed() {
+                Some(size) if self.is_open(resource) => vec![size..=u64::MAX],
+                _ => encoding.sizes(),
+            };
+            let shared = |a: &Sizes, b: &Sizes| {
+                Some(*a.start().max(b.start())).filter(|it| it <= a.end().min(b.end()))
+            };
+            let clash = seen.iter().find_map(|(other, own, at)| {
+                Some((*other, own.iter().find_map(|a| sizes.iter().find_map(|b| shared(a, b)))?, *at))
+            });
+            if let Some((other, size, at)) = clash {
                 let message = format!("a `{}` could pose as a `{}`", self.show(resource), self.show(other));
                 let error = Problem::AmbiguousResources.at(span, message);
-                let error = error
-                    .label(format!("its data can be {} bytes", size.max(own)))
-                    .also(at, "and so can this one's");
+                let error =
+                    error.label(format!("its data can be {size} bytes")).also(at, "and so can this one's");
                 self.report(error.hint("make them variants of one `resource enum`"));
             }
-            seen.push((resource, size, span));
+            seen.push((resource, sizes, span));
         }
         Ok(())
-    }
-
-    /// Decodes the parameters from left to right, and calls the entry.
-    fn enter(&mut self, plan: &Plan) -> Checked<Draft<'a>> {
-        let (mut statements, mut args): (Vec<Later<'a, Statement>>, _) = (vec![], vec![]);
-        let (mut script_args, mut witness) = (None, None);
-        for &(supply, span) in &plan.params {
-            let number = |value| Draft::number(Ty::U64, value, span);
-            let value = match supply {
-                Supply::Cells { source, resource, count, position } => {
-                    let name = match count {
-                        Count::One => "one",
-                        Count::Optional => "optional",
-                        Count::List => "rest",
-                    };
-                    self.call_library(
-                        "entry",
-                        name,
-                        &[resource],
-                        vec![number(source), number(position)],
-                        span,
-                    )?
-                }
-                Supply::Bytes { source, ty, offset } => {
-                    let (loaded, name) = match source {
-                        ParamSource::Args => (&mut script_args, "from_args"),
-                        _ => (&mut witness, "from_witness"),
-                    };
-                    let local = match *loaded {
-                        Some(local) => local,
-                        None => {
-                            let bytes = self.load_bytes(plan, source, span)?;
-                            *loaded.insert(self.keep("bytes", bytes, &mut statements))
-                        }
-                    };
-                    let bytes = self.local(local, span);
-                    let bytes = self.as_slice(bytes, false);
-                    self.call_library("entry", name, &[ty], vec![bytes, number(offset)], span)?
-                }
-            };
-            let local = self.keep("parameter", value, &mut statements);
-            args.push(self.local(local, span));
-        }
-        Ok(self.call_drafted(Callee { def: plan.def, generics: vec![] }, args, plan.span).after(statements))
-    }
-
-    fn load_bytes(&mut self, plan: &Plan, source: ParamSource, span: Span) -> Checked<Draft<'a>> {
-        if source == ParamSource::Args {
-            let array = self.table.array(Ty::U8, plan.args_bytes);
-            return self.call_library("entry", "args", &[array], vec![], span);
-        }
-        let array = self.table.array(Ty::U8, plan.witness_bytes);
-        let mut field = |name| self.call_library("witness", name, &[array], vec![], span);
-        match plan.shape.inputs {
-            _ if plan.kind == FunctionKind::Lock => field("lock"),
-            inputs if inputs.least > 0 || plan.shape.outputs.most() == 0 => field("input_type"),
-            inputs if inputs.most() == 0 => field("output_type"),
-            _ => {
-                let (of_input, of_output) = (field("input_type")?, field("output_type")?);
-                Ok(self.has_cell(GROUP_INPUT, 0, span)?.choice(of_input, Some(of_output), array, span))
-            }
-        }
     }
 
     fn entry(&mut self, plan: &Plan) -> Checked<Entry> {

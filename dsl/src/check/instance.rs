@@ -44,7 +44,7 @@ struct Request {
 #[derive(Default)]
 pub struct Instances {
     written: FxHashMap<(FnDefId, Vec<Ty>), FnId>,
-    made_up: FxHashMap<(&'static str, Ty), Checked<FnId>>,
+    made_up: FxHashMap<(&'static str, Ty), Checked<(FnId, Ty)>>,
     states: SecondaryMap<FnId, State>,
     requests: SecondaryMap<FnId, Option<Request>>,
     names: FxHashMap<String, u32>,
@@ -172,7 +172,7 @@ impl<'a> Checker<'a> {
         Ok(id)
     }
 
-    /// A test that the compiler writes itself, once for each `subject`, and a call of it.
+    /// A function that the compiler writes itself, once for each `subject`, and a call of it.
     pub fn call_made_up(
         &mut self,
         name: &'static str,
@@ -182,7 +182,7 @@ impl<'a> Checker<'a> {
         write: impl FnOnce(&mut Self, &[LocalId]) -> Checked<Draft<'a>>,
     ) -> Checked<Draft<'a>> {
         let subject = self.table.resolve(subject);
-        let callee = match self.instances.made_up.get(&(name, subject)) {
+        let (callee, result) = match self.instances.made_up.get(&(name, subject)) {
             Some(&known) => known,
             None => {
                 let full = format!("{name}<{}>", self.spell(subject, true));
@@ -194,11 +194,12 @@ impl<'a> Checker<'a> {
                     let params: Vec<_> = args.iter().enumerate().map(local).collect();
                     write(checker, &params).map(|body| (params, body))
                 });
-                self.instances.made_up.insert((name, subject), defined.map(|_| id));
-                defined.map(|_| id)
+                let defined = defined.map(|result| (id, result));
+                self.instances.made_up.insert((name, subject), defined);
+                defined
             }
         }?;
-        Ok(Draft::new(Ty::BOOL, span, move |checker, _| {
+        Ok(Draft::new(result, span, move |checker, _| {
             checker.body.calls.push((callee, span));
             Ok(ExprKind::Call { callee, args: checker.finish_all(args)?, closures: vec![] })
         }))

@@ -4,6 +4,7 @@ use cellc_ir::Arith;
 
 use super::Checker;
 use super::draft::Draft;
+use super::encoding::Slices;
 use super::error::{Checked, Problem};
 use super::ty::{Kind, Ty};
 use crate::source::Span;
@@ -47,6 +48,16 @@ impl<'a> Checker<'a> {
             "first_elements" => (Intrinsic::FirstElements, vec![elements], b),
             "copy" => (Intrinsic::Copy, vec![writable, elements], Ty::UNIT),
             "arena" => (Intrinsic::Arena, vec![word, word], writable),
+            "as_elements" => (Intrinsic::AsElements, vec![bytes, word], self.table.slice_ref(a, false)),
+            "decode" | "decode_field" => {
+                let bytes = self.arguments(args, &[bytes], span)?.remove(0);
+                return self.decode(
+                    a,
+                    if name == "decode" { Slices::Rest } else { Slices::Counted },
+                    bytes,
+                    span,
+                );
+            }
             "cell_exists" => (Intrinsic::CellExists, vec![word, word], Ty::BOOL),
             "is_valid" => {
                 let bytes = self.arguments(args, &[bytes], span)?.remove(0);
@@ -55,7 +66,9 @@ impl<'a> Checker<'a> {
             _ => match name.strip_prefix("read_").and_then(|item| item.parse().ok()) {
                 Some(item) => {
                     let result = tuple(&[word, word, bytes]);
-                    (Intrinsic::Read { item, capacity: self.size(a, span)? }, vec![word; 3], result)
+                    let is_whole = self.table.kind(a) == Kind::Slice;
+                    let capacity = if is_whole { cellc_ir::tx::WHOLE } else { self.size(a, span)? };
+                    (Intrinsic::Read { item, capacity }, vec![word; 3], result)
                 }
                 None => return self.compile_time_fact(segment, a, span),
             },
@@ -67,21 +80,47 @@ impl<'a> Checker<'a> {
     }
 
     fn compile_time_fact(&mut self, segment: &Segment, ty: Ty, span: Span) -> Checked<Draft<'a>> {
-        let fact = match segment.name.name.as_str() {
-            "size_of" => return Ok(Draft::number(Ty::U64, self.size(ty, span)?.into(), span)),
-            "arena_bytes" => return Ok(Draft::number(Ty::U64, cellc_ir::arena::LAST_START.into(), span)),
-            "holds_vector" => self.concrete(ty, span).map(|id| self.module.vectors.owners.contains(&id))?,
+        match (segment.name.name.as_str(), self.fact(&segment.name.name, ty, span)?) {
+            (_, Some(fact)) => Ok(Draft::boolean(fact, span)),
+            ("size_of", _) => Ok(Draft::number(Ty::U64, self.size(ty, span)?.into(), span)),
+            ("arena_bytes", _) => Ok(Draft::number(Ty::U64, cellc_ir::arena::LAST_START.into(), span)),
+            (name, _) => {
+                let error =
+                    Problem::UnknownName.at(segment.name.span, format!("there is no intrinsic `{name}`"));
+                self.fail(error.label("not in the table"))
+            }
+        }
+    }
+
+    fn fact(&mut self, name: &str, ty: Ty, span: Span) -> Checked<Option<bool>> {
+        Ok(Some(match name {
             "is_signed" => matches!(self.table.kind(ty), Kind::Int(int) if int.signed),
+            "holds_vector" => self.concrete(ty, span).map(|id| self.module.vectors.owners.contains(&id))?,
             "is_open" => self.is_open(ty),
+            "is_fixed" => self.encoding(ty, Slices::Rest, span)?.fixed().is_some(),
+            "is_bounded" => self.is_bounded(ty, span)?,
+            "needs_validation" => self.needs_validation(ty),
             "is_lock" => {
                 self.items.functions.values().any(|function| function.ast.kind == FunctionKind::Lock)
             }
-            name => {
-                let error =
-                    Problem::UnknownName.at(segment.name.span, format!("there is no intrinsic `{name}`"));
-                return self.fail(error.label("not in the table"));
-            }
+            _ => return Ok(None),
+        }))
+    }
+
+    /// Where the library tests a fact alone, only the branch that is taken need make sense.
+    pub fn fact_tested(&mut self, condition: &'a ast::Condition) -> Option<bool> {
+        let ast::Condition::Test(ast::Expr { kind: ast::ExprKind::Call { callee, .. }, span }) = condition
+        else {
+            return None;
         };
-        Ok(Draft::boolean(fact, span))
+        let ast::ExprKind::Path(path) = &callee.kind else { return None };
+        let [module, name] = path.segments.as_slice() else { return None };
+        let (Some(GenericArg::Type(ty)), true) =
+            (name.args.first(), module.name.name == "intrinsic" && self.in_library(*span))
+        else {
+            return None;
+        };
+        let ty = self.annotation(ty);
+        self.fact(&name.name.name, ty, *span).unwrap_or(Some(true))
     }
 }

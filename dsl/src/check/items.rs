@@ -135,6 +135,7 @@ pub enum Lang {
     Cell,
     Held,
     List,
+    Vector,
     Transaction,
     Group,
     Hash,
@@ -248,17 +249,6 @@ impl<'a> Items<'a> {
 
     fn define_adt(&mut self, mut adt: Adt<'a>, errors: &mut Vec<Diagnostic>) -> Def<'a> {
         let Ident { name, span } = adt.name;
-        let missing = match adt.flavour {
-            Flavour::Table => Some("`table`"),
-            _ if adt.is_enum && adt.variants.iter().any(|variant| variant.fields.open.is_some()) => {
-                Some("trailing data in a `resource enum`")
-            }
-            _ => None,
-        };
-        if let Some(what) = missing {
-            errors.push(not_built::form(what, *span));
-            return Def::Broken;
-        }
         let module = &self.modules[adt.module.0];
         if adt.word && !module.library {
             let error = Problem::Private.at(*span, "`#[word]` belongs to the standard library");
@@ -303,7 +293,7 @@ impl<'a> Items<'a> {
             let (id, _) = found.expect("the library declares the language's own types");
             self.lang.push(id);
             match lang {
-                Lang::Held | Lang::List => None,
+                Lang::Held | Lang::List | Lang::Vector => None,
                 Lang::Transaction => self.prelude.insert("tx", Def::Handle(id)),
                 Lang::Group => self.prelude.insert("group", Def::Handle(id)),
                 _ => self.prelude.insert(name, Def::Adt(id)),

@@ -50,7 +50,9 @@ impl<'a> Checker<'a> {
         let Kind::Adt(id) = self.table.kind(ty) else { return args[position] };
         let adt = &self.items.adts[id];
         let scope = Scope { this: Some(ty), ..Scope::of(adt.module).with(adt.generics, &args) };
-        self.written(&adt.variants[variant].fields.list[position].ty, &scope)
+        let (declared, flavour) = (&adt.variants[variant].fields.list[position].ty, adt.flavour);
+        let ty = self.written(declared, &scope);
+        if flavour == Flavour::Table { self.in_place(ty, declared.span).unwrap_or(Ty::ERROR) } else { ty }
     }
 
     pub fn variant_count(&self, ty: Ty) -> usize {
@@ -150,18 +152,23 @@ impl<'a> Checker<'a> {
     }
 
     fn lay_out_adt(&mut self, ty: Ty, id: AdtId, span: Span) -> Checked<Type> {
-        let is_option = self.is(ty, Lang::Option);
-        if !is_option {
+        let is_holder =
+            [Lang::Option, Lang::Held, Lang::List, Lang::Vector].iter().any(|&it| self.is(ty, it));
+        if is_holder {
+            self.concrete(self.table.inner(ty), span)?;
+        } else {
             self.type_arguments(&self.table.args(ty), span)?;
         }
         let numbers = self.variant_numbers(id)?;
-        let may_borrow = is_option || self.items.adts[id].flavour == Flavour::View;
+        let (flavour, is_enum) = (self.items.adts[id].flavour, self.items.adts[id].is_enum);
+        let may_borrow = is_holder || matches!(flavour, Flavour::View | Flavour::Table);
         let mut variants = vec![];
         for (position, declared) in self.items.adts[id].variants.clone().into_iter().enumerate() {
             let mut fields = vec![];
             for (field, ty) in declared.fields.list.iter().zip(self.fields(ty, position)) {
                 let span = if self.items.is_library(id) { span } else { field.ty.span };
-                let ty = match may_borrow {
+                let ty = match may_borrow || (is_enum || flavour == Flavour::Resource) && self.is_molecule(ty)
+                {
                     true => self.concrete(ty, span)?,
                     false => self.stored(ty, "a type that is not declared with `view`", span)?,
                 };
@@ -174,6 +181,15 @@ impl<'a> Checker<'a> {
             Some(Variant { fields, .. }) => Type::Struct { name, fields, word: adt.word },
             None => Type::Enum { name, variants },
         })
+    }
+
+    /// Whether it is a table, or what may hold one without being declared a view.
+    fn is_molecule(&self, ty: Ty) -> bool {
+        match self.table.kind(ty) {
+            _ if self.is(ty, Lang::Option) => self.is_molecule(self.table.inner(ty)),
+            Kind::Adt(id) => self.items.adts[id].flavour != Flavour::View,
+            _ => false,
+        }
     }
 
     /// Refuses a view among the arguments of a generic.

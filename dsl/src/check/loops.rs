@@ -189,8 +189,8 @@ impl<'a> Checker<'a> {
             let of = if is_borrowed { self.as_slice(value, false) } else { value };
             return Ok((Source::Elements(of), self.table.inner(ty)));
         }
-        if self.is(ty, Lang::List) || self.is(ty, Lang::Option) {
-            let source = if self.is(ty, Lang::List) { Source::List(value) } else { Source::Option(value) };
+        if self.is(ty, Lang::List) || self.is(ty, Lang::Vector) || self.is(ty, Lang::Option) {
+            let source = if self.is(ty, Lang::Option) { Source::Option(value) } else { Source::List(value) };
             return Ok((source, self.table.inner(ty)));
         }
         if let Some((Def::Fn(def), generics)) = self.member(ty, "next", self.body.scope.module)

@@ -76,7 +76,6 @@ impl<'a> Checker<'a> {
                 );
             }
             let owner = match () {
-                _ if self.is(ty, Lang::Cell) => Owner::Cell,
                 _ if self.is(ty, Lang::Transaction) => Owner::Transaction,
                 _ => continue,
             };

@@ -10,15 +10,13 @@ pub enum Owner {
     Prelude,
     Std,
     Ckb,
-    Cell,
     Transaction,
 }
 
 const NAMES: &[(Owner, &[&str])] = &[
     (Owner::Prelude, &["spawn", "try_spawn", "exec"]),
     (Owner::Std, &["secp256k1"]),
-    (Owner::Ckb, &["Script", "WitnessArgs", "Header", "OutPoint", "type_id", "spawn", "try_spawn", "exec"]),
-    (Owner::Cell, &["data", "lock", "type_script", "out_point", "header"]),
+    (Owner::Ckb, &["type_id", "spawn", "try_spawn", "exec"]),
     (Owner::Transaction, &["sighash_all"]),
 ];
 

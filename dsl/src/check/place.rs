@@ -155,7 +155,7 @@ impl<'a> Checker<'a> {
         let base = self.infer(base);
         let base = self.dereferenced(base);
         self.known(base.ty, base.span)?;
-        if self.is(base.ty, Lang::List) {
+        if self.is(base.ty, Lang::List) || self.is(base.ty, Lang::Vector) {
             let index = self.check(index, Ty::U64);
             return self.call_method(base, "element", vec![index], span);
         }

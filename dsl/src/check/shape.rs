@@ -2,6 +2,7 @@
 
 use super::Checker;
 use super::draft::Draft;
+use super::entry::Plan;
 use super::error::{Checked, Problem};
 use super::ty::Ty;
 use crate::source::Span;
@@ -83,21 +84,29 @@ impl<'a> Checker<'a> {
         Ok(Draft::all(tests, span))
     }
 
-    pub fn check_overlaps(&mut self, actions: &[(GroupShape, Span)]) {
-        for (index, &(shape, span)) in actions.iter().enumerate() {
+    pub fn check_overlaps(&mut self, actions: &[Plan]) {
+        for (index, &Plan { shape, span, tag, .. }) in actions.iter().enumerate() {
             if shape.overlap(shape).is_none() {
                 let error = Problem::EntryParameter.at(span, "this action can never run");
                 let error = error.label("it takes no cell, but a type script's group always has one");
                 self.report(error.hint("give it an `input` or an `output`"));
             }
-            let overlap = |&(other, at): &(GroupShape, Span)| Some((shape.overlap(other)?, at));
-            if let Some(((inputs, outputs), other)) = actions[..index].iter().find_map(overlap) {
+            let is_told_apart = |other: &Plan| tag.zip(other.tag).is_some_and(|(own, other)| own != other);
+            let mut others = actions[..index].iter().filter(|other| !is_told_apart(other));
+            if let Some(((inputs, outputs), other)) =
+                others.find_map(|it| Some((shape.overlap(it.shape)?, it)))
+            {
                 let [inputs, outputs] = [(inputs, "input"), (outputs, "output")]
                     .map(|(count, noun)| super::error::counted(count as usize, noun));
                 let error = Problem::OverlappingActions.at(span, "two actions match the same transactions");
-                let error =
-                    error.label(format!("this takes {inputs} and {outputs}")).also(other, "and so does this");
-                self.report(error.hint("give each a `#[tag = N]`, or different numbers of cells"));
+                let error = error
+                    .label(format!("this takes {inputs} and {outputs}"))
+                    .also(other.span, "and so does this");
+                self.report(error.hint(match (tag, other.tag) {
+                    (Some(_), Some(_)) => "give them different tags",
+                    (None, None) => "give each a `#[tag = N]`, or different numbers of cells",
+                    _ => "give each a `#[tag = N]`: one without a tag matches whatever the witness holds",
+                }));
             }
         }
     }

@@ -6,9 +6,7 @@ use super::path::Named;
 use super::ty::{Kind, Ty};
 use super::{Checker, deeper};
 use crate::source::Span;
-use crate::syntax::ast::{
-    self, Bound, ExprKind, Flavour, Generic, GenericArg, GenericKind, Literal, TypeKind,
-};
+use crate::syntax::ast::{self, Bound, ExprKind, Generic, GenericArg, GenericKind, Literal, TypeKind};
 
 /// What names mean at some point, apart from locals.
 #[derive(Clone)]
@@ -83,9 +81,7 @@ impl<'a> Checker<'a> {
         }
         let element = self.table.inner(written);
         let cell = match self.table.kind(element) {
-            Kind::Adt(id) if self.items.adts[id].flavour == Flavour::Resource => {
-                self.lang(Lang::Held, &[element])
-            }
+            _ if self.is_resource(element) => self.lang(Lang::Held, &[element]),
             _ if self.is(element, Lang::Cell) => element,
             _ => return written,
         };

@@ -18,6 +18,10 @@ impl<'a> Machine<'a> {
             (Intrinsic::FromBytes, [bytes]) => self.first_bytes(bytes, ty),
             (Intrinsic::FirstElements, [slice]) => self.first_elements(slice, ty),
             (Intrinsic::Copy, [to, from]) => self.copy_elements(to, from),
+            (Intrinsic::AsElements, [bytes, count]) => {
+                let start = self.slice(bytes)?.start;
+                Ok(Slice { start, length: self.words(std::slice::from_ref(count))?[0] }.encode())
+            }
             _ => {
                 let words = self.words(args)?;
                 self.on_words(intrinsic, words)
@@ -107,6 +111,7 @@ impl<'a> Machine<'a> {
             | Intrinsic::Wrap
             | Intrinsic::Transmute
             | Intrinsic::FromBytes
+            | Intrinsic::AsElements
             | Intrinsic::FirstElements
             | Intrinsic::Copy
             | Intrinsic::Arena => {
@@ -120,14 +125,15 @@ impl<'a> Machine<'a> {
     }
 }
 
-/// The slice is always `capacity` long, and reading past the item's end is a fault.
+/// The slice is `capacity` long unless that asks for the whole item, and reading past the item's end is a fault.
 fn read(item: Result<Slice, Absent>, offset: u64, capacity: u64) -> Bytes {
     let (status, size, start) = match item {
         Ok(whole) => (0, whole.length.saturating_sub(offset), whole.start.advanced(offset)),
         // The size that a caller who forgot the status is most likely to accept.
         Err(absent) => (absent as u64, capacity, Pointer::NOWHERE),
     };
-    pair(pair(word(status), word(size)), Slice { start, length: capacity }.encode())
+    let length = if capacity == cellc_ir::tx::WHOLE.into() { size } else { capacity };
+    pair(pair(word(status), word(size)), Slice { start, length }.encode())
 }
 
 fn pair(mut first: Bytes, second: Bytes) -> Bytes {

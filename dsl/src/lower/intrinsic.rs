@@ -60,6 +60,11 @@ impl<'a> Lowering<'a> {
                     self.in_arena(self.types()[ty].children()[0], offset, count, Owner::Unknown);
                 Ok(self.slice_of(ty, &first, count))
             }
+            Intrinsic::AsElements => {
+                let bytes = self.place(&args[0])?;
+                let Scalars { parts, reach } = self.read(&bytes);
+                Ok(Place::of(ty, Scalars { parts: smallvec![parts[0], self.scalar(&args[1])?], reach }))
+            }
             _ => {
                 let operands = args.iter().map(|arg| self.scalar(arg)).collect::<Flow<Vec<_>>>()?;
                 Ok(self.on_scalars(intrinsic, &operands, args[0].ty, ty))
@@ -96,7 +101,8 @@ impl<'a> Lowering<'a> {
             Intrinsic::Read { item, capacity } => {
                 let op = Op::Read { item, capacity };
                 let [status, size, pointer] = self.builder.emit(op, args, [WORD, WORD, Scalar::Pointer]);
-                let parts = smallvec![status, size, pointer, Word(capacity.into())];
+                let length = if capacity == cellc_ir::tx::WHOLE { size } else { Word(capacity.into()) };
+                let parts = smallvec![status, size, pointer, length];
                 return Place::of(ty, Scalars { parts, reach: Owner::Fixed });
             }
             Intrinsic::Wrap => self.wrap(args[0], self.int(ty)),
@@ -113,6 +119,7 @@ impl<'a> Lowering<'a> {
             Intrinsic::CellExists => self.builder.value(Op::CellExists, args, Scalar::Bool),
             Intrinsic::Transmute
             | Intrinsic::FromBytes
+            | Intrinsic::AsElements
             | Intrinsic::FirstElements
             | Intrinsic::Copy
             | Intrinsic::Arena => unreachable!("these take places"),

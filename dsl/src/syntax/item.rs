@@ -242,8 +242,9 @@ fn flavour(parts: &mut Parts) -> Flavour {
     match parts.optional(Rule::flavour).map(|word| word.as_str()) {
         None => Flavour::Plain,
         Some("view") => Flavour::View,
-        Some("table") => Flavour::Table,
-        Some(_) => Flavour::Resource,
+        Some("resource") => Flavour::Resource,
+        // A cell may hold any table, so `resource table` only says that it is meant to.
+        Some(_) => Flavour::Table,
     }
 }
 

@@ -119,6 +119,7 @@ impl Outline<'_> {
                 ("#", "[") => self.closers[index + 1].saturating_sub(index) + 1,
                 ("pub", "(") => self.closers[index + 1].saturating_sub(index) + 1,
                 ("pub", _) | ("const", "fn") | ("view" | "resource" | "table", "struct" | "enum") => 1,
+                ("resource", "table") if word(index + 2) != "{" => 1,
                 _ => break,
             };
         }

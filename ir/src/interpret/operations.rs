@@ -101,7 +101,8 @@ impl Machine<'_> {
                 };
                 bytes.truncate(capacity as usize);
                 let region = self.read_buffer(frame);
-                let pointer = self.memory.renew(region, capacity as usize, &bytes, false);
+                let room = if capacity == crate::tx::WHOLE { bytes.len() } else { capacity as usize };
+                let pointer = self.memory.renew(region, room, &bytes, false);
                 vec![Datum::from_word(status), Datum::from_word(size), pointer]
             }
             Op::Syscall(number) => vec![Datum::from_word(self.syscall(number, args)?)],

@@ -1,7 +1,12 @@
 //! Turns each read of the transaction into a syscall with a buffer of its own, which ends the word level.
 
-use crate::tx::Item;
-use crate::{Builder, Level, Op, Operand, Program, Relation, Scalar, Type, Types};
+use crate::tx::{Item, WHOLE};
+use crate::{Builder, Condition, Failure, Level, Op, Operand, Program, Relation, Scalar, Type, Types};
+
+/// No item of a transaction is larger than a block, which holds 597,000 bytes.
+const LARGEST_ITEM: u32 = 147 << 12;
+/// But a dep may be a cell of the genesis block.
+const LARGEST_DEP: u32 = 1 << 20;
 
 pub fn syscalls(program: &mut Program) {
     let types = &mut program.types;
@@ -14,6 +19,8 @@ pub fn syscalls(program: &mut Program) {
                 Op::CellExists => (Item::CellData, 0),
                 _ => return None,
             };
+            let is_whole = capacity == WHOLE;
+            let capacity = if is_whole { largest(item, inst.args[1]) } else { capacity };
             let length = *length.get_or_insert_with(|| builder.new_slot("(length)", Types::U64));
             let buffer = match capacity {
                 0 => length,
@@ -24,17 +31,23 @@ pub fn syscalls(program: &mut Program) {
             let word = Op::Store { ty: Scalar::WORD, offset: 0 };
             builder.effect(word, &[length, Operand::Word(capacity.into())]);
             let status = call(builder, item, [buffer, length, offset, inst.args[0], inst.args[1]]);
-            Some(match inst.op {
-                Op::CellExists => vec![builder.compare(Relation::Eq, status, Operand::Word(0))],
-                _ => vec![
-                    status,
-                    builder.value(Op::Load { ty: Scalar::WORD, offset: 0 }, &[length], Scalar::WORD),
-                    buffer,
-                ],
-            })
+            if inst.op == Op::CellExists {
+                return Some(vec![builder.compare(Relation::Eq, status, Operand::Word(0))]);
+            }
+            let size = builder.value(Op::Load { ty: Scalar::WORD, offset: 0 }, &[length], Scalar::WORD);
+            if is_whole {
+                let fits = Condition::new(Relation::Geu, Operand::Word(capacity.into()), size);
+                builder.check(fits, Failure::OutOfMemory.code());
+            }
+            Some(vec![status, size, buffer])
         });
     }
     program.level = Level::Machine;
+}
+
+fn largest(item: Item, source: Operand) -> u32 {
+    let may_be_dep = source.word().is_none_or(|source| source == 3);
+    if item == Item::CellData && may_be_dep { LARGEST_DEP } else { LARGEST_ITEM }
 }
 
 fn call(builder: &mut Builder, item: Item, args: [Operand; 5]) -> Operand {

@@ -11,6 +11,7 @@ mod hoist;
 mod inline;
 mod memory_map;
 mod merge_slots;
+mod narrow;
 mod promote;
 mod reads;
 mod select;
@@ -99,7 +100,7 @@ pub fn settle_convention(
     }
     tidy(function, program, options);
     if options.is_on(Opt::LoadPlanning) {
-        reads::narrow(function, program);
+        narrow::run(function, program, options.goal());
     }
 }
 

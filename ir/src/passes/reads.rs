@@ -1,14 +1,12 @@
-//! Plans the reads of the transaction, each of which becomes a syscall of 500 cycles. Value numbering
-//! has already merged the equal ones. Here a read also answers whether its cell exists, and is cut to
-//! the bytes that are used.
+//! Lets a read of the transaction also answer whether its cell exists, which saves a syscall of 500
+//! cycles. Value numbering has already merged the equal reads.
 
-use cranelift_entity::SecondaryMap;
 use rustc_hash::FxHashMap;
 
-use super::memory_map::{Point, Pointers};
+use super::memory_map::Point;
 use crate::cfg::Cfg;
 use crate::tx::Item;
-use crate::{Function, Inst, Op, Operand, Program, Relation, Value};
+use crate::{Function, Inst, Op, Operand, Relation};
 
 /// Replaces a test that a cell exists by the status of a read of that cell, moving the read up if it
 /// came later. A loop's last read is then its end test.
@@ -53,33 +51,4 @@ pub fn answer_existence(function: &mut Function) -> bool {
         }])
     });
     true
-}
-
-/// Lowers each read's capacity to the last byte that is used.
-pub fn narrow(function: &mut Function, program: &Program) {
-    let pointers = Pointers::new(function, &Cfg::new(function));
-    let mut used = SecondaryMap::<Value, i64>::new();
-    let mut note = |pointer: Operand, end: Option<i64>| {
-        if let Operand::Value(base) = pointers.address(pointer).base {
-            used[base] = used[base].max(end.unwrap_or(i64::MAX));
-        }
-    };
-    for block in function.blocks.values() {
-        for inst in &block.insts {
-            for touch in pointers.touches(inst, program) {
-                note(inst.args[touch.arg], touch.bytes().map(|bytes| bytes.end));
-            }
-            if inst.op == Op::Offset
-                && pointers.address(inst.results[0].into()).base == inst.results[0].into()
-            {
-                note(inst.args[0], None);
-            }
-        }
-        block.end.operands().for_each(|operand| note(operand, None));
-    }
-    for inst in function.blocks.values_mut().flat_map(|block| &mut block.insts) {
-        if let Op::Read { capacity, .. } = &mut inst.op {
-            *capacity = used[inst.results[2]].min(i64::from(*capacity)) as u32;
-        }
-    }
 }

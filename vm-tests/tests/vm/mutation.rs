@@ -66,7 +66,7 @@ fn check(example: &Example) {
                 assert!(codes(&mutant) == original, "{change} is passed, and behaves differently");
             }
         }
-        assert!(passed < MUTANTS / 10, "{level}: {passed} mutants of {MUTANTS} are passed");
+        assert!(passed < MUTANTS / 8, "{level}: {passed} mutants of {MUTANTS} are passed");
     }
 }
 

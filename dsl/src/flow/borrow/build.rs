@@ -262,6 +262,10 @@ impl Builder<'_> {
                 let owner = self.owner(OwnerKind::Loaded, span);
                 return Some(smallvec![self.borrow_owner(owner, Path::default(), Leaf::default(), span)]);
             }
+            Intrinsic { intrinsic: self::Intrinsic::AsElements, args } => {
+                let bytes = self.operands(args)?[0].values[0];
+                return Some(smallvec![self.derive(bytes, Path::of(Step::Unknown), self.leaf(ty), span)]);
+            }
             Block { statements, tail } => return self.block(expr, statements, tail.as_deref()),
             If { condition, then, otherwise } => {
                 return self.choose(expr, condition, Some(then), otherwise.as_deref());
