@@ -14,18 +14,18 @@ const STRUCTURE: [&str; 4] = [
     "frames are multiples of 16 bytes, and the peak stack stays above the program",
     "the program makes only the syscalls listed",
 ];
-const EQUIVALENCE: [&str; 3] = [
+const EQUIVALENCE: [&str; 4] = [
     "the code makes the loads, stores, calls, syscalls, branches and exits of the IR, in order, with the same values",
     "arguments and results travel where each signature puts them",
     "the image holds the contract file's constants, and each object lies in its frame",
+    "no value passes unchanged from one nominal type to another, except by the conversions listed",
 ];
 const OPEN_AT_STRUCTURE: [&str; 2] = [
     "that no computed store and no syscall overwrites a saved register; what is proved assumes it",
     "what the program computes",
 ];
-const OPEN_AT_EQUIVALENCE: [&str; 4] = [
+const OPEN_AT_EQUIVALENCE: [&str; 3] = [
     "that the IR keeps its accesses inside its objects and reads only what it wrote; what is proved assumes it",
-    "that a value keeps its nominal type",
     "that the IR means what the source means",
     "the names, messages, options and source hash in the contract file",
 ];
@@ -81,6 +81,11 @@ pub fn conclude(machine: &mut Machine, contract: Option<&Contract>, report: &mut
         returns: summary.returns,
         clobbers: summary.clobbers().map(Register::name).collect(),
         abi: contract.map(|contract| &contract.functions[position]).map(|f| f.signature.report(&f.steps)),
+        conversions: contract
+            .iter()
+            .flat_map(|c| &c.functions[position].conversions)
+            .map(|(listed, _)| listed.clone())
+            .collect(),
     };
     report.functions = functions.iter().enumerate().map(function).collect();
     report.static_bytes =

@@ -48,6 +48,8 @@ pub enum Rule {
     Object,
     /// The words of a function and of its calls are those that its signature gives.
     Abi,
+    /// A value changes its nominal type only by a conversion that the function lists.
+    Nominal,
     /// The ELF starts at the last function of the contract file.
     EntryPoint,
     /// The code loads and stores what the IR does.

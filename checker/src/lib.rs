@@ -22,6 +22,7 @@ mod finding;
 mod image;
 mod instruction;
 mod machine;
+mod nominal;
 mod register;
 mod report;
 mod safety;
@@ -40,8 +41,8 @@ pub use finding::{Finding, Rule};
 use image::Image;
 use machine::Machine;
 pub use report::{
-    AbiReport, ChainLink, Claims, ExitCode, FunctionReport, Level, OptLevel, Options, Passing, Report,
-    ScriptKind, Site, Step, SyscallUse, ValueReport, Verdict,
+    AbiReport, ChainLink, Claims, Conversion, ExitCode, FunctionReport, Level, OptLevel, Options, Passing,
+    Report, ScriptKind, Site, Step, SyscallUse, ValueReport, Verdict,
 };
 
 /// Checks that `elf` is well formed and does what the IR in the text of its contract file says.
@@ -75,7 +76,9 @@ fn run(elf: &[u8], contract: Option<&str>, report: &mut Report) -> Checked<()> {
 
     let mut machine = Machine::new(&mut code, &budget);
     let followed = match &contract {
-        Some(contract) => equivalence::check(&mut machine, contract),
+        Some(contract) => {
+            equivalence::check(&mut machine, contract).and_then(|()| nominal::check(contract, &budget))
+        }
         None => structure::check(&mut machine),
     };
     let outcome = followed.and_then(|()| conclusion::conclude(&mut machine, contract.as_ref(), report));

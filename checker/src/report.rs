@@ -75,6 +75,7 @@ pub struct FunctionReport {
     pub clobbers: Vec<&'static str>,
     /// Absent without a contract file.
     pub abi: Option<AbiReport>,
+    pub conversions: Vec<Conversion>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
@@ -82,6 +83,14 @@ pub struct AbiReport {
     pub parameters: Vec<ValueReport>,
     pub result: ValueReport,
     pub steps: Vec<Step>,
+}
+
+/// Leave for a function to pass the bytes of one type as another.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Conversion {
+    pub from: String,
+    pub to: String,
 }
 
 /// How a parameter or a result travels.
@@ -276,7 +285,11 @@ impl fmt::Display for FunctionReport {
             (false, _) => write!(f, "never returns"),
             (true, []) => write!(f, "changes no register"),
             (true, clobbers) => write!(f, "changes {}", clobbers.join(" ")),
+        }?;
+        for Conversion { from, to } in &self.conversions {
+            write!(f, "\n    converts {} to {}", Printable(from), Printable(to))?;
         }
+        Ok(())
     }
 }
 

@@ -86,7 +86,7 @@ pub struct Function {
     /// The first is the entry, which no edge leads to. Every loop has a single entry.
     pub blocks: PrimaryMap<BlockId, Block>,
     pub values: PrimaryMap<Value, Scalar>,
-    /// The conversions between types that this function makes, once they have become plain copies.
+    /// Sorted. They are all the ways in which this function may pass bytes into or out of a nominal type.
     pub conversions: Vec<Conversion>,
     /// Whether it or a function that it calls may name the arena. The optimiser sets it.
     pub uses_arena: bool,
@@ -413,6 +413,16 @@ impl Function {
             values,
             conversions: vec![],
             uses_arena: false,
+        }
+    }
+
+    /// Records that bytes of one type may be taken as another, if that concerns a nominal type.
+    pub fn converts(&mut self, types: &Types, conversion @ Conversion { from, to }: Conversion) {
+        if from != to
+            && (types.has_nominal(from) || types.has_nominal(to))
+            && let Err(position) = self.conversions.binary_search(&conversion)
+        {
+            self.conversions.insert(position, conversion);
         }
     }
 

@@ -71,14 +71,14 @@ pub enum Type {
         length: u32,
     },
     Tuple(Vec<TypeId>),
-    /// Nominal: `name` is unique in a program and includes any type arguments.
+    /// `name` is unique in a program and includes any type arguments.
     /// `word` marks the library's wrappers of one `u64`, such as `Epoch`, that are passed as integers are.
     Struct {
         name: String,
         fields: Vec<Field>,
         word: bool,
     },
-    /// Nominal, as a struct is.
+    /// Named as a struct is.
     Enum {
         name: String,
         variants: Vec<Variant>,
@@ -165,6 +165,7 @@ struct Entry {
     ty: Type,
     size: u32,
     view: bool,
+    has_nominal: bool,
 }
 
 /// Interned types: two are the same exactly when their ids are.
@@ -210,9 +211,40 @@ impl Types {
         };
         let view = matches!(ty, Type::Ref { .. } | Type::Slice { .. })
             || ty.children().into_iter().any(|child| self.entries[child].view);
-        let id = self.entries.push(Entry { ty: ty.clone(), size, view });
+        let id = self.entries.push(Entry { ty: ty.clone(), size, view, has_nominal: false });
+        self.entries[id].has_nominal =
+            self.is_nominal(id) || ty.children().into_iter().any(|child| self.has_nominal(child));
         self.ids.insert(ty, id);
         id
+    }
+
+    /// Whether it is a struct that only gives a name of its own to the bytes of its first field, as
+    /// `Hash` and `Epoch` do. The checker holds values to these types.
+    pub fn is_nominal(&self, ty: TypeId) -> bool {
+        let Type::Struct { fields, word, .. } = &self[ty] else { return false };
+        let is_all = |first: &Field| first.name == "0" && self.size(first.ty) == self.size(ty);
+        *word || !self.entries[ty].view && self.size(ty) > 0 && fields.first().is_some_and(is_all)
+    }
+
+    /// Whether it, or any part of it, [is nominal](Self::is_nominal).
+    pub fn has_nominal(&self, ty: TypeId) -> bool {
+        self.entries[ty].has_nominal
+    }
+
+    /// Whether a `part` starts `offset` bytes into a `whole`, without entering an `opaque` type.
+    pub fn holds(&self, whole: TypeId, offset: u32, part: TypeId, opaque: &impl Fn(TypeId) -> bool) -> bool {
+        if offset >= self.size(whole) || whole == part || opaque(whole) {
+            return whole == part && offset == 0;
+        }
+        let in_variant = |variant| {
+            let mut fields = self.fields(whole, variant).into_iter();
+            fields.any(|(start, field)| start <= offset && self.holds(field, offset - start, part, opaque))
+        };
+        match &self[whole] {
+            &Type::Array { element, .. } => self.holds(element, offset % self.size(element), part, opaque),
+            Type::Enum { variants, .. } => (0..variants.len()).any(in_variant),
+            _ => in_variant(0),
+        }
     }
 
     fn total_size(&self, types: impl IntoIterator<Item = TypeId>) -> u32 {

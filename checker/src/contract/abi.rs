@@ -27,7 +27,8 @@ pub struct Signature {
 pub struct Passed {
     name: String,
     type_text: String,
-    passing: Passing,
+    pub ty: Type,
+    pub passing: Passing,
     /// Its positions among the arguments, or among the results for a result that is passed as words.
     words: Range<usize>,
 }
@@ -102,6 +103,7 @@ impl Signature {
             Ok(Passed {
                 name: name.to_owned(),
                 type_text: type_text.to_owned(),
+                ty,
                 passing,
                 words: start..words.len(),
             })

@@ -85,7 +85,7 @@ pub enum Pure {
     MulWide,
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Operand {
     Value(Value),
     Integer(u64),

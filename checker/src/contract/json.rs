@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::Deserialize;
 
 use crate::finding::{Checked, Rule};
-use crate::report::{ExitCode, Options, Passing, ScriptKind, Step};
+use crate::report::{Conversion, ExitCode, Options, Passing, ScriptKind, Step};
 
 const FORMAT: u64 = 1;
 
@@ -124,11 +124,4 @@ pub struct Object {
     #[serde(rename = "type")]
     pub ty: String,
     pub offset: i64,
-}
-
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Conversion {
-    pub from: String,
-    pub to: String,
 }

@@ -17,13 +17,14 @@ use std::ops::Range;
 
 use crate::budget::Budget;
 use crate::finding::{Checked, Rule};
-use crate::report::{Claims, Step};
+use crate::report::{Claims, Conversion, Step};
 use abi::Signature;
 use ir::Body;
-use types::{Type, Types};
+use types::{Table, Type, Types};
 
 pub struct Contract {
     pub claims: Claims,
+    pub types: Table,
     pub constants: Vec<Constant>,
     /// The addresses of the one static region, which is writable and starts as zeros. It may be empty.
     pub arena: Range<u64>,
@@ -32,6 +33,7 @@ pub struct Contract {
 }
 
 pub struct Constant {
+    pub ty: Type,
     pub address: u64,
     pub bytes: Vec<u8>,
 }
@@ -43,6 +45,9 @@ pub struct Function {
     pub steps: Vec<Step>,
     /// The bytes of each object, as offsets from `sp` on entry. None is above 0.
     pub objects: Vec<Range<i64>>,
+    pub object_types: Vec<Type>,
+    /// Each with its two types.
+    pub conversions: Vec<(Conversion, [Type; 2])>,
     pub body: Body,
 }
 
@@ -83,9 +88,11 @@ impl Contract {
         let arena = file.arena.map_or(0..0, |json::Arena { address, bytes }| {
             u64::from(address)..u64::from(address) + u64::from(bytes)
         });
+        let types = types.table;
         let json::File { compiler, source_hash, script, options, exit_codes, .. } = file;
         Ok(Self {
             claims: Claims { compiler, source_hash, script, options, exit_codes },
+            types,
             constants,
             arena,
             functions,
@@ -101,9 +108,9 @@ fn require_name(found: &str, prefix: char, position: usize) -> Checked<()> {
     Ok(())
 }
 
-fn stored_width(types: &mut Types, ty: &str, holder: &str) -> Checked<u64> {
-    let parsed: Type = types.parse(ty)?;
-    types.width(parsed).ok_or_else(|| {
+fn stored_width(types: &mut Types, ty: &str, holder: &str) -> Checked<(Type, u64)> {
+    let parsed = types.parse(ty)?;
+    types.width(parsed).map(|width| (parsed, width)).ok_or_else(|| {
         Rule::Type.broken(format!("`{holder}` has the view type `{ty}`, which is never in memory"))
     })
 }
@@ -113,12 +120,12 @@ fn read_constant(position: usize, constant: json::Constant, types: &mut Types) -
     require_name(&name, 'c', position)?;
     let bytes = hex::decode(bytes.strip_prefix("0x").unwrap_or(&bytes))
         .map_err(|error| Rule::Format.broken(format!("the bytes of `{name}` are not hex: {error}")))?;
-    let width = stored_width(types, &ty, &name)?;
+    let (parsed, width) = stored_width(types, &ty, &name)?;
     if bytes.len() as u64 != width {
         return Rule::Constant
             .refuse(format!("`{name}` has {} bytes, but its type `{ty}` has {width}", bytes.len()));
     }
-    Ok(Constant { address, bytes })
+    Ok(Constant { ty: parsed, address, bytes })
 }
 
 fn read_function(
@@ -129,10 +136,11 @@ fn read_function(
     budget: &Budget,
 ) -> Checked<Function> {
     let signature = Signature::derive(&function, types, budget)?;
-    let objects = read_objects(&function, types)?;
-    for conversion in &function.conversions {
-        types.parse(&conversion.from)?;
-        types.parse(&conversion.to)?;
+    let (objects, object_types) = read_objects(&function, types)?;
+    let mut conversions = Vec::new();
+    for conversion in function.conversions {
+        let ends = [types.parse(&conversion.from)?, types.parse(&conversion.to)?];
+        conversions.push((conversion, ends));
     }
     let scope = parse::Scope { objects: objects.len(), constants, callees: callees.len() };
     let mut body = parse::body(function.body, scope, budget)?;
@@ -144,15 +152,18 @@ fn read_function(
         signature,
         steps: function.steps,
         objects,
+        object_types,
+        conversions,
         body,
     })
 }
 
-fn read_objects(function: &json::Function, types: &mut Types) -> Checked<Vec<Range<i64>>> {
-    let mut objects = Vec::new();
+fn read_objects(function: &json::Function, types: &mut Types) -> Checked<(Vec<Range<i64>>, Vec<Type>)> {
+    let (mut objects, mut object_types) = (Vec::new(), Vec::new());
     for (position, object) in function.objects.iter().enumerate() {
         require_name(&object.name, 's', position)?;
-        let width = stored_width(types, &object.ty, &object.name)?;
+        let (ty, width) = stored_width(types, &object.ty, &object.name)?;
+        object_types.push(ty);
         match object.offset.checked_add_unsigned(width) {
             Some(end @ ..=0) => objects.push(object.offset..end),
             _ => {
@@ -169,5 +180,5 @@ fn read_objects(function: &json::Function, types: &mut Types) -> Checked<Vec<Ran
                 .refuse(format!("`s{}` and `s{}` overlap without `shared-storage`", pair[0], pair[1]));
         }
     }
-    Ok(objects)
+    Ok((objects, object_types))
 }

@@ -4,17 +4,18 @@
 //! Types may nest to any depth, so nothing here recurses.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
+use std::ops::Deref;
 
 use super::json::{Definition, Field};
 use crate::budget::Budget;
 use crate::finding::{Checked, Rule};
 
-const ENUM_NUMBER_BYTES: u64 = 4;
+pub const ENUM_NUMBER_BYTES: u64 = 4;
 /// The steps that keeping a type costs.
 const TYPE_COST: usize = 16;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Type(usize);
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Type(pub usize);
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Shape {
@@ -25,7 +26,7 @@ pub enum Shape {
     Tuple(Vec<Type>),
     Reference { target: Type, mutable: bool },
     Slice { element: Type, mutable: bool },
-    Struct { word: bool, fields: Vec<Type> },
+    Struct { word: bool, positional: bool, fields: Vec<Type> },
     Enum { variants: Vec<Vec<Type>>, numbers: Vec<u32> },
 }
 
@@ -85,11 +86,48 @@ struct Size {
     words: u64,
 }
 
-pub struct Types<'a> {
-    budget: &'a Budget,
+/// The types that have been read.
+pub struct Table {
     shapes: Vec<Shape>,
     /// Filled for every type, except while the definitions are being read.
     sizes: Vec<Option<Size>>,
+    /// Of the structs and enums, which are the first types.
+    pub names: Vec<String>,
+    pub innermost_first: Vec<Type>,
+}
+
+impl Table {
+    pub fn shape(&self, ty: Type) -> &Shape {
+        &self.shapes[ty.0]
+    }
+
+    /// Its bytes in memory. `None` for a view.
+    pub fn width(&self, ty: Type) -> Option<u64> {
+        self.sizes[ty.0]?.width
+    }
+
+    pub fn word_count(&self, ty: Type) -> u64 {
+        self.sizes[ty.0].map_or(0, |size| size.words)
+    }
+
+    /// Whether it is a struct that only gives a name of its own to the bytes of its first field.
+    pub fn is_nominal(&self, ty: Type) -> bool {
+        let Shape::Struct { word, positional, fields } = self.shape(ty) else { return false };
+        *word || *positional && self.width(ty) > Some(0) && self.width(ty) == self.width(fields[0])
+    }
+}
+
+impl Deref for Types<'_> {
+    type Target = Table;
+
+    fn deref(&self) -> &Table {
+        &self.table
+    }
+}
+
+pub struct Types<'a> {
+    budget: &'a Budget,
+    pub table: Table,
     unnamed: HashMap<Shape, Type>,
     named: HashMap<&'a str, Type>,
 }
@@ -109,8 +147,12 @@ impl<'a> Types<'a> {
         budget.spend(TYPE_COST * definitions.len())?;
         let mut types = Self {
             budget,
-            shapes: vec![Shape::Never; definitions.len()],
-            sizes: vec![None; definitions.len()],
+            table: Table {
+                shapes: vec![Shape::Never; definitions.len()],
+                sizes: vec![None; definitions.len()],
+                names: definitions.keys().cloned().collect(),
+                innermost_first: Vec::new(),
+            },
             unnamed: HashMap::new(),
             named: definitions
                 .keys()
@@ -122,7 +164,7 @@ impl<'a> Types<'a> {
             if name_length(name) != name.len() || name.is_empty() || primitive(name).is_some() {
                 return Rule::Type.refuse(format!("`{name}` cannot name a type"));
             }
-            types.shapes[position] = types.define(name, definition)?;
+            types.table.shapes[position] = types.define(name, definition)?;
         }
         for (position, name) in definitions.keys().enumerate() {
             types.measure(Type(position), name)?;
@@ -134,15 +176,6 @@ impl<'a> Types<'a> {
         let ty = self.read(text)?;
         self.measure(ty, text)?;
         Ok(ty)
-    }
-
-    pub fn shape(&self, ty: Type) -> &Shape {
-        &self.shapes[ty.0]
-    }
-
-    /// Its bytes in memory. `None` for a view.
-    pub fn width(&self, ty: Type) -> Option<u64> {
-        self.sizes[ty.0]?.width
     }
 
     /// Appends the words in which a value of `ty` travels, and a loan for each pointer among them.
@@ -187,14 +220,11 @@ impl<'a> Types<'a> {
         Ok(())
     }
 
-    fn word_count(&self, ty: Type) -> u64 {
-        self.sizes[ty.0].map_or(0, |size| size.words)
-    }
-
     fn define(&mut self, name: &str, definition: &Definition) -> Checked<Shape> {
         Ok(match definition {
             Definition::Struct { word, fields } => {
-                Shape::Struct { word: *word, fields: self.fields(name, fields)? }
+                let positional = fields.first().is_some_and(|first| first.name == "0");
+                Shape::Struct { word: *word, positional, fields: self.fields(name, fields)? }
             }
             Definition::Enum { variants } => {
                 let mut numbers = HashSet::new();
@@ -223,8 +253,8 @@ impl<'a> Types<'a> {
         }
         self.budget.spend(TYPE_COST)?;
         let ty = Type(self.shapes.len());
-        self.shapes.push(shape.clone());
-        self.sizes.push(None);
+        self.table.shapes.push(shape.clone());
+        self.table.sizes.push(None);
         self.unnamed.insert(shape, ty);
         Ok(ty)
     }
@@ -298,7 +328,8 @@ impl<'a> Types<'a> {
         while let Some((ty, parts_done)) = pending.pop() {
             if parts_done {
                 let size = self.size_of(self.shape(ty));
-                self.sizes[ty.0] =
+                self.table.innermost_first.push(ty);
+                self.table.sizes[ty.0] =
                     Some(size.map_err(|fault| Rule::Type.broken(format!("`{name}` {fault}")))?);
             } else if self.sizes[ty.0].is_none() {
                 if !begun.insert(ty) {
@@ -335,8 +366,8 @@ impl<'a> Types<'a> {
                 Ok(Size { width: None, words: self.width(*target).map_or(self.word_count(*target), |_| 1) })
             }
             Shape::Slice { element, .. } => stored(*element).map(|_| Size { width: None, words: 2 }),
-            Shape::Tuple(fields) | Shape::Struct { word: false, fields } => record(fields),
-            Shape::Struct { word: true, fields } => match record(fields)? {
+            Shape::Tuple(fields) | Shape::Struct { word: false, fields, .. } => record(fields),
+            Shape::Struct { word: true, fields, .. } => match record(fields)? {
                 size @ Size { width: Some(_), words: 1 } => Ok(size),
                 _ => Err("has a struct that claims to be one word and is not"),
             },
@@ -357,7 +388,7 @@ impl<'a> Types<'a> {
     }
 }
 
-fn parts(shape: &Shape) -> Vec<Type> {
+pub fn parts(shape: &Shape) -> Vec<Type> {
     match shape {
         Shape::Never | Shape::Bool | Shape::Integer { .. } => Vec::new(),
         Shape::Array { element: part, .. }

@@ -2,7 +2,7 @@
 
 use cellc_ir::Operand::Word;
 use cellc_ir::{
-    Binary, Class, Condition, Failure, IntType, Op, Operand, Relation, Scalar, Type, TypeId, Types, Unary,
+    Binary, Class, Condition, Failure, IntType, Op, Operand, Relation, Scalar, TypeId, Types, Unary,
 };
 use smallvec::smallvec;
 
@@ -33,8 +33,7 @@ impl<'a> Lowering<'a> {
                 let bytes = self.place(&args[0])?;
                 let (first, length) = self.elements(&bytes);
                 self.check(Condition::new(Relation::Geu, length, self.size(ty)), Failure::OutOfRange)?;
-                let array = Type::Array { element: Types::U8, length: self.types().size(ty) };
-                let array = self.output.program.types.intern(array);
+                let array = self.byte_array(ty);
                 Ok(self.reinterpret(&first, array, ty))
             }
             Intrinsic::FirstElements => {
@@ -73,6 +72,7 @@ impl<'a> Lowering<'a> {
     }
 
     fn reinterpret(&mut self, start: &Place, from: TypeId, to: TypeId) -> Place {
+        self.converts(from, to);
         let place = self.part(start, 0, to);
         match self.class(to) {
             Class::Memory => Place { converts_from: Some(from), ..place },

@@ -2,7 +2,9 @@
 
 use std::rc::Rc;
 
-use cellc_ir::{Binary, Class, Condition, Data, Failure, Operand, Relation, Type, TypeId, Variable};
+use cellc_ir::{
+    Binary, Class, Condition, Conversion, Data, Failure, Operand, Relation, Type, TypeId, Variable,
+};
 use smallvec::{SmallVec, smallvec};
 
 use super::aliasing::Owner;
@@ -38,6 +40,8 @@ pub struct Place {
     pub converts_from: Option<TypeId>,
     /// Nothing reads it after this use, so its vectors may be taken.
     pub is_spare: bool,
+    /// The conversions that a write to the place makes, as it lies inside other types.
+    pub if_written: Vec<Conversion>,
 }
 
 #[derive(Clone)]
@@ -61,7 +65,7 @@ pub enum At {
 
 impl Place {
     pub fn new(ty: TypeId, at: At, owner: Owner) -> Self {
-        Self { ty, at, owner, converts_from: None, is_spare: false }
+        Self { ty, at, owner, converts_from: None, is_spare: false, if_written: vec![] }
     }
 
     pub fn memory(ty: TypeId, base: Operand, owner: Owner) -> Self {
@@ -95,7 +99,11 @@ impl<'a> Lowering<'a> {
     fn find(&mut self, expr: &'a Expr) -> Flow<Place> {
         self.located(expr, |this| match &expr.kind {
             ExprKind::Local(local) => Ok(this.frame().locals[local].clone()),
-            ExprKind::Constant(id) => Ok(this.data(expr.ty, this.module.constants[*id].bytes.clone())),
+            ExprKind::Constant(id) => {
+                let bytes = this.byte_array(expr.ty);
+                this.converts(bytes, expr.ty);
+                Ok(this.data(expr.ty, this.module.constants[*id].bytes.clone()))
+            }
             ExprKind::Field { base, field } => {
                 let base = this.place(base)?;
                 Ok(this.field(&base, 0, *field))
@@ -232,9 +240,36 @@ impl<'a> Lowering<'a> {
                     _ => self.types().fields(place.ty, variant)[field],
                 };
                 let converts_from = self.wrapped(place.ty).map(|_| place.ty);
-                Place { converts_from, is_spare: place.is_spare, ..self.part(place, offset, ty) }
+                let mut part =
+                    Place { converts_from, is_spare: place.is_spare, ..self.part(place, offset, ty) };
+                if self.types().is_nominal(place.ty) {
+                    self.converts(place.ty, ty);
+                }
+                if self.relabels_fields(place.ty) {
+                    part.if_written.push(Conversion { from: ty, to: place.ty });
+                }
+                part
             }
         }
+    }
+
+    /// Whether bytes that are put in a field may then be read as another type. That is so where the
+    /// variants of an enum share their room, since the checker does not follow which one is there.
+    pub fn relabels_fields(&self, ty: TypeId) -> bool {
+        match &self.types()[ty] {
+            Type::Enum { variants, .. } => variants.iter().filter(|v| !v.fields.is_empty()).count() > 1,
+            _ => self.types().is_nominal(ty),
+        }
+    }
+
+    pub fn converts(&mut self, from: TypeId, to: TypeId) {
+        self.builder.function.converts(&self.output.program.types, Conversion { from, to });
+    }
+
+    /// The array of as many bytes as a `ty` has.
+    pub fn byte_array(&mut self, ty: TypeId) -> TypeId {
+        let array = Type::Array { element: cellc_ir::Types::U8, length: self.types().size(ty) };
+        self.output.program.types.intern(array)
     }
 
     /// The only field of a tuple struct, if that lives in memory.
@@ -248,7 +283,8 @@ impl<'a> Lowering<'a> {
     pub fn part(&mut self, place: &Place, offset: u32, ty: TypeId) -> Place {
         match place.at {
             At::Memory { base, offset: start } => {
-                Place::new(ty, At::Memory { base, offset: start.wrapping_add_unsigned(offset) }, place.owner)
+                let at = At::Memory { base, offset: start.wrapping_add_unsigned(offset) };
+                Place { if_written: place.if_written.clone(), ..Place::new(ty, at, place.owner) }
             }
             _ => {
                 let stored = self.copy_aside(place, Owner::Fixed);
@@ -279,7 +315,8 @@ impl<'a> Lowering<'a> {
             Operand::Word(bytes) if bytes < 1 << 30 => self.part(first, bytes as u32, first.ty),
             bytes => {
                 let start = self.address(first);
-                Place::memory(first.ty, self.builder.offset(start, bytes), first.owner)
+                let at = At::Memory { base: self.builder.offset(start, bytes), offset: 0 };
+                Place { if_written: first.if_written.clone(), ..Place::new(first.ty, at, first.owner) }
             }
         }
     }
@@ -320,6 +357,7 @@ impl<'a> Lowering<'a> {
             At::Values { .. } | At::Fields(_) => self.class(place.ty) != Class::View,
         };
         if !is_fixed {
+            place.if_written.iter().for_each(|written| self.converts(written.from, written.to));
             return place;
         }
         let owner = self.accesses.new_owner(true);

@@ -35,6 +35,9 @@ impl<'a> Lowering<'a> {
         fields: &'a [(usize, Expr)],
         rest: Option<&'a Expr>,
     ) -> Flow<()> {
+        if self.relabels_fields(place.ty) {
+            fields.iter().for_each(|(_, field)| self.converts(field.ty, place.ty));
+        }
         if let (Some(inner), [(_, only)], None) = (self.wrapped(place.ty), fields, rest) {
             let value = self.place(only)?;
             let value = Place { is_spare: value.is_spare, ..self.part(&value, 0, inner) };

@@ -68,8 +68,6 @@ fn split_function(function: &mut Function, types: &Types, inputs: &PrimaryMap<Fu
     };
     function.inputs = function.inputs.iter().flat_map(split_input).collect();
     function.outputs = function.outputs.iter().copied().flat_map(word_types).collect();
-    function.conversions.sort();
-    function.conversions.dedup();
     if order.len() < function.blocks.len() {
         function.compact();
     }
@@ -194,7 +192,7 @@ impl Splitter<'_> {
                 }
             }
             Op::Convert { from, to } => {
-                self.out.builder.function.conversions.push(Conversion { from, to });
+                self.out.builder.function.converts(self.types, Conversion { from, to });
                 let size = Operand::Word(self.types.size(to).into());
                 self.out.builder.effect(Op::Copy { ty: to }, &[self.word(args[0]), self.word(args[1]), size]);
             }

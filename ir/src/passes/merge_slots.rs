@@ -5,7 +5,7 @@ use rustc_hash::FxHashSet;
 
 use super::memory_map::{Address, MemoryMap, Point, Region, SEARCH_LIMIT, Touch, during, may_overlap_any};
 use crate::cfg::Cfg;
-use crate::{Access, Function, Input, Op, Operand, Program, SlotId};
+use crate::{Access, Conversion, Function, Input, Op, Operand, Program, SlotId};
 
 /// `into_result` allows a slot to become part of the caller's destination.
 pub fn run(function: &mut Function, program: &Program, into_result: bool) -> bool {
@@ -16,6 +16,7 @@ pub fn run(function: &mut Function, program: &Program, into_result: bool) -> boo
     let mut removed = FxHashSet::default();
     // What one merge changes, the map no longer describes.
     let mut changed = FxHashSet::<Region>::default();
+    let mut conversions = vec![];
     let mut count = 0;
     for &block in &cfg.order {
         for (index, inst) in function.blocks[block].insts.iter().enumerate() {
@@ -29,6 +30,7 @@ pub fn run(function: &mut Function, program: &Program, into_result: bool) -> boo
             let merge = search.is_alias(copy, from, to).map(|slot| (slot, from.at));
             let merge = merge.or_else(|| Some((search.is_draft(copy, from, to, into_result)?, to.at)));
             if let Some((slot, home)) = merge {
+                conversions.extend(search.read_back(copy, slot, from, to));
                 moved[slot] = Some(home);
                 removed.insert(count);
                 changed.extend([from.region, to.region].into_iter().filter(|&r| r != Region::READ_ONLY));
@@ -38,6 +40,7 @@ pub fn run(function: &mut Function, program: &Program, into_result: bool) -> boo
     if removed.is_empty() {
         return false;
     }
+    conversions.into_iter().for_each(|conversion| function.converts(&program.types, conversion));
     count = 0;
     function.rewrite(|_, _| {
         count += 1;
@@ -81,6 +84,19 @@ impl Search<'_> {
         let Operand::Slot(slot, _) = touch.at.base else { return None };
         let size = self.program.types.size(self.function.slots[slot].ty);
         (touch.at.offset == 0 && touch.size == Some(size)).then_some(slot)
+    }
+
+    /// What is read from a draft will come out of its destination, which may have another type.
+    fn read_back(&self, copy: Point, slot: SlotId, from: &Touch, to: &Touch) -> Option<Conversion> {
+        let (types, draft) = (&self.program.types, self.function.slots[slot].ty);
+        let home = match to.at.base {
+            Operand::Slot(home, _) => self.function.slots[home].ty,
+            _ => self.function.signature.result,
+        };
+        let is_read = self.map.reads(from.region).iter().any(|(at, _)| *at != copy);
+        let is_alike = types.holds(home, to.at.offset as u32, draft, &|ty| types.is_nominal(ty));
+        (self.whole_slot(from) == Some(slot) && is_read && !is_alike)
+            .then_some(Conversion { from: home, to: draft })
     }
 
     /// The destination is a slot that only ever holds this copy, of something that stays as it is

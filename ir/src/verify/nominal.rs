@@ -80,7 +80,9 @@ impl<'a> Origins<'a> {
             first = element;
         }
         ensure(
-            first == Types::U8 || types.size(wanted) == 0 || holds(types, ty, offset % size, first),
+            first == Types::U8
+                || types.size(wanted) == 0
+                || types.holds(ty, offset % size, first, &|_| false),
             || {
                 format!(
                     "{address} is {offset} bytes into a `{}`, where no `{}` lies",
@@ -89,22 +91,6 @@ impl<'a> Origins<'a> {
                 )
             },
         )
-    }
-}
-
-/// Whether a `part` starts `offset` bytes into a `whole`.
-fn holds(types: &Types, whole: TypeId, offset: u32, part: TypeId) -> bool {
-    if offset >= types.size(whole) || whole == part {
-        return whole == part && offset == 0;
-    }
-    let in_variant = |variant| {
-        let mut fields = types.fields(whole, variant).into_iter();
-        fields.any(|(start, field)| start <= offset && holds(types, field, offset - start, part))
-    };
-    match &types[whole] {
-        &Type::Array { element, .. } => holds(types, element, offset % types.size(element), part),
-        Type::Enum { variants, .. } => (0..variants.len()).any(in_variant),
-        _ => in_variant(0),
     }
 }
 
