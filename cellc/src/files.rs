@@ -1,7 +1,7 @@
 //! Reading and writing the files that commands name.
 
 use std::fs::{self, File};
-use std::io::{self, Write};
+use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 
 use cellc_checker::{Report, ScriptKind};
@@ -16,6 +16,12 @@ fn unreadable(path: &Path, cause: impl std::fmt::Display) -> String {
 
 pub fn read(path: &Path) -> Fallible<Vec<u8>> {
     fs::read(path).map_err(|cause| misuse(unreadable(path, cause)))
+}
+
+pub fn read_at_most(path: &Path, limit: u64) -> Fallible<Vec<u8>> {
+    let mut bytes = vec![];
+    let read = File::open(path).and_then(|file| file.take(limit).read_to_end(&mut bytes));
+    read.map(|_| bytes).map_err(|cause| misuse(unreadable(path, cause)))
 }
 
 pub fn read_text(path: &Path) -> Result<String, String> {

@@ -258,6 +258,35 @@ fn check_trusts_neither_file() {
 }
 
 #[test]
+fn only_a_rebuild_verifies_the_claims() {
+    let folder = Folder::new();
+    folder.run("compile merge.cell", 0);
+    let [alone, rebuilt] = ["check merge.elf", "check merge.elf --source merge.cell"];
+    assert_has(&folder.run(alone, 0).stdout, "Exit codes (messages unverified)");
+    assert_eq!(folder.json(alone, 0)["source_matches"], Value::Null);
+    assert!(!folder.run(rebuilt, 0).stdout.contains("unverified"));
+    assert_eq!(folder.json(rebuilt, 0)["source_matches"], true);
+
+    // Code and IR that agree, and have no overflow check, under the hash of the source that has one.
+    let source_hash =
+        |name: &str| folder.json(&format!("check {name}.elf"), 0)["claims"]["source_hash"].to_string();
+    folder.write(
+        "lax.cell",
+        folder.text("merge.cell").replace("a.amount + b.amount", "a.amount.wrapping_add(b.amount)"),
+    );
+    folder.run("compile lax.cell", 0);
+    folder.edit("lax.elf.json", &source_hash("lax"), &source_hash("merge"));
+    folder.run("check lax.elf", 0);
+    let refused = folder.json("check lax.elf --source merge.cell", 1);
+    assert_eq!(refused["findings"][0]["rule"], "source");
+    assert!(refused["verdict"] == "refused" && refused["proved"] == json!([]));
+    folder.fails("check lax.elf --source merge.cell", 1, "builds to another ELF");
+
+    folder.write("merge.elf.json", b"{\"compiler\": \"\xff\"}");
+    assert_eq!(folder.json(alone, 1)["findings"][0]["rule"], "format");
+}
+
+#[test]
 fn a_rejection_shows_its_message_and_line() {
     let folder = Folder::new();
     folder.run("compile merge.cell", 0);

@@ -4,8 +4,8 @@ use std::cell::Cell;
 
 use crate::finding::{Checked, Rule};
 
-/// The largest ELF or contract file that is read.
-const LARGEST_INPUT: usize = 16 << 20;
+/// The most bytes of an ELF or a contract file. A caller need read only one more to have it refused.
+pub const LARGEST_INPUT: usize = 16 << 20;
 const BASE_STEPS: u64 = 250_000;
 const STEPS_PER_BYTE: u64 = 64;
 const MOST_STEPS: u64 = 12_000_000;
@@ -19,8 +19,7 @@ impl Budget {
     pub fn for_inputs(elf_bytes: usize, contract_bytes: usize) -> Checked<Self> {
         for (name, bytes) in [("ELF", elf_bytes), ("contract file", contract_bytes)] {
             if bytes > LARGEST_INPUT {
-                return Rule::Budget
-                    .refuse(format!("the {name} has {bytes} bytes; the limit is {LARGEST_INPUT}"));
+                return Rule::Budget.refuse(format!("the {name} is over the limit of {LARGEST_INPUT} bytes"));
             }
         }
         let steps = BASE_STEPS + STEPS_PER_BYTE * (elf_bytes + contract_bytes) as u64;

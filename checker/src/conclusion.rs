@@ -26,12 +26,13 @@ const OPEN_AT_STRUCTURE: [&str; 2] = [
 ];
 const OPEN_AT_EQUIVALENCE: [&str; 3] = [
     "that the IR keeps its accesses inside its objects and reads only what it wrote; what is proved assumes it",
-    "that the IR means what the source means",
-    "the names, messages, options and source hash in the contract file",
+    "that the compiler gave the IR the meaning of the source",
+    UNVERIFIED,
 ];
 const ARENA: &str = "the arena overlaps neither the program nor the stack";
 const OPEN_OF_ARENA: &str =
     "anything of the arena but that accesses stay inside it: not that vectors are apart, typed or released";
+pub const UNVERIFIED: &str = "the contract file's names, messages and source hash, or that its IR has all the source's checks: only a rebuild (--source) shows those";
 const ALWAYS_OPEN: [&str; 2] = [
     "that the program ends",
     "anything of a script that it runs, or the room left for its stack when another script passes it arguments",

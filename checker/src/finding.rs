@@ -34,6 +34,8 @@ pub enum Rule {
     StackOverflow,
     /// The check ends within a limit on its work.
     Budget,
+    /// The source builds to these very files. Only a compiler can tell, through [`Report::rebuilt`](crate::Report).
+    Source,
     /// The contract file follows its format.
     Format,
     /// The contract file names this ELF.
@@ -74,7 +76,7 @@ impl Serialize for Rule {
 
 impl Rule {
     pub(crate) fn broken(self, message: impl Into<String>) -> Finding {
-        let message = message.into();
+        let message = shortened(&message.into());
         Finding { rule: self, message, function: None, address: None, instruction: None, ir: None }
     }
 
@@ -99,7 +101,7 @@ pub struct Finding {
 // The innermost code knows the place best, so a place once set stays.
 impl Finding {
     pub(crate) fn in_function(mut self, name: &str) -> Self {
-        self.function.get_or_insert_with(|| name.to_owned());
+        self.function.get_or_insert_with(|| shortened(name));
         self
     }
 
@@ -109,9 +111,16 @@ impl Finding {
     }
 
     pub(crate) fn on_line(mut self, line: &str) -> Self {
-        self.ir.get_or_insert_with(|| line.trim().to_owned());
+        self.ir.get_or_insert_with(|| shortened(line.trim()));
         self
     }
+}
+
+/// A finding quotes the contract file, whose texts may be as long as it is.
+fn shortened(text: &str) -> String {
+    const MOST_BYTES: usize = 1000;
+    let kept = &text[..text.floor_char_boundary(MOST_BYTES)];
+    if kept == text { text.to_owned() } else { format!("{kept}…") }
 }
 
 impl fmt::Display for Finding {
@@ -139,6 +148,8 @@ pub(crate) struct Printable<'a>(pub &'a str);
 
 impl fmt::Display for Printable<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(&self.0.replace(char::is_control, "\u{fffd}"))
+        let misleads =
+            |c: char| c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+        f.pad(&self.0.replace(misleads, "\u{fffd}"))
     }
 }

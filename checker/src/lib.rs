@@ -26,6 +26,7 @@ mod nominal;
 mod register;
 mod report;
 mod safety;
+mod show;
 mod stack;
 mod structure;
 mod sweep;
@@ -34,6 +35,7 @@ mod term;
 mod word;
 
 use budget::Budget;
+pub use budget::LARGEST_INPUT;
 use code::Code;
 use contract::Contract;
 use finding::Checked;
@@ -46,8 +48,8 @@ pub use report::{
 };
 
 /// Checks that `elf` is well formed and does what the IR in the text of its contract file says.
-pub fn check(elf: &[u8], contract: &str) -> Report {
-    report(Level::Equivalence, elf, Some(contract))
+pub fn check(elf: &[u8], contract: impl AsRef<[u8]>) -> Report {
+    report(Level::Equivalence, elf, Some(contract.as_ref()))
 }
 
 /// Checks what can be known from `elf` alone.
@@ -60,16 +62,17 @@ pub fn data_hash(bytes: &[u8]) -> String {
     format!("0x{}", hex::encode(ckb_hash::blake2b_256(bytes)))
 }
 
-fn report(level: Level, elf: &[u8], contract: Option<&str>) -> Report {
-    let mut report = Report::new(level, elf);
+fn report(level: Level, elf: &[u8], contract: Option<&[u8]>) -> Report {
+    let mut report = Report { level, elf_bytes: elf.len() as u64, ..Report::default() };
     if let Err(finding) = run(elf, contract, &mut report) {
         report.findings.push(finding);
     }
     report
 }
 
-fn run(elf: &[u8], contract: Option<&str>, report: &mut Report) -> Checked<()> {
-    let budget = Budget::for_inputs(elf.len(), contract.map_or(0, str::len))?;
+fn run(elf: &[u8], contract: Option<&[u8]>, report: &mut Report) -> Checked<()> {
+    let budget = Budget::for_inputs(elf.len(), contract.map_or(0, <[u8]>::len))?;
+    report.data_hash = data_hash(elf);
     let mut code = Code::new(Image::load(elf)?);
     let contract = contract.map(|text| Contract::read(text, &report.data_hash, &budget)).transpose()?;
     report.claims = contract.as_ref().map(|contract| contract.claims.clone());

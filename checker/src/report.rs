@@ -1,23 +1,24 @@
-//! What a check found, for tools and for people.
-
-use std::fmt;
+//! What a check found.
 
 use serde::{Deserialize, Serialize};
 
-use crate::finding::{Finding, Printable};
+use crate::conclusion::UNVERIFIED;
+use crate::finding::{Finding, Rule};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Verdict {
     Passed,
+    #[default]
     Refused,
 }
 
 /// How much was asked of the program.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Level {
     /// The ELF alone.
+    #[default]
     Structure,
     /// The structure, and that the code does what the contract file's IR says.
     Equivalence,
@@ -25,11 +26,11 @@ pub enum Level {
 
 /// The outcome of a check. A refusal claims nothing, so its figures are absent, except that
 /// [`Rule::StackOverflow`](crate::Rule) comes with `peak_stack_bytes` and `deepest_chain`.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
 pub struct Report {
     pub verdict: Verdict,
     pub level: Level,
-    /// CKB's hash of the ELF, as `0x` and hex.
+    /// CKB's hash of the ELF, as `0x` and hex. Empty if a file is too large to be read.
     pub data_hash: String,
     pub elf_bytes: u64,
     /// The writable memory that the ELF's segments and the contract file's arena reserve.
@@ -52,6 +53,8 @@ pub struct Report {
     pub not_proved: Vec<&'static str>,
     /// Present once the contract file has been read and found to name this ELF.
     pub claims: Option<Claims>,
+    /// Absent unless the source was [rebuilt](Self::rebuilt). Only then can the claims be believed.
+    pub source_matches: Option<bool>,
     pub findings: Vec<Finding>,
 }
 
@@ -114,8 +117,9 @@ pub enum Passing {
 }
 
 /// A departure from the described calling convention.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
 #[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
 pub enum Step {
     ParameterBorrowing,
     SharedStorage,
@@ -140,8 +144,9 @@ pub struct Claims {
     pub exit_codes: Vec<ExitCode>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
 #[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
 pub enum ScriptKind {
     Lock,
     Type,
@@ -154,10 +159,11 @@ pub struct Options {
     pub no_opt: Vec<String>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
 pub enum OptLevel {
     O0,
     #[serde(rename = "default")]
+    #[strum(serialize = "default")]
     Default,
     Os,
 }
@@ -182,124 +188,16 @@ impl Report {
         self.verdict == Verdict::Passed
     }
 
-    /// A report that claims nothing yet.
-    pub(crate) fn new(level: Level, elf: &[u8]) -> Self {
-        Self {
-            verdict: Verdict::Refused,
-            level,
-            data_hash: crate::data_hash(elf),
-            elf_bytes: elf.len() as u64,
-            static_bytes: None,
-            peak_stack_bytes: None,
-            deepest_chain: Vec::new(),
-            functions: Vec::new(),
-            syscalls: Vec::new(),
-            exit_codes: Vec::new(),
-            computed_exit_code: false,
-            least_vm_version: None,
-            hash_type: None,
-            proved: Vec::new(),
-            not_proved: Vec::new(),
-            claims: None,
-            findings: Vec::new(),
-        }
-    }
-
-    fn write_figures(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        writeln!(f, "  data hash   {}", self.data_hash)?;
-        writeln!(f, "  size        {} bytes", self.elf_bytes)?;
-        if let Some(bytes) = self.static_bytes {
-            writeln!(f, "  statics     {bytes} bytes")?;
-        }
-        if let Some(bytes) = self.peak_stack_bytes {
-            let link = |link: &ChainLink| format!("{} ({})", Printable(&link.name), link.frame_bytes);
-            let chain: Vec<_> = self.deepest_chain.iter().map(link).collect();
-            writeln!(f, "  peak stack  {bytes} bytes: {}", chain.join(" -> "))?;
-        }
-        if let (Some(version), Some(hash_type)) = (self.least_vm_version, self.hash_type) {
-            writeln!(f, "  VM version  {version} (hash_type {hash_type}) or later")?;
-        }
-        if !self.syscalls.is_empty() {
-            let names: Vec<_> = self.syscalls.iter().map(|syscall| syscall.name).collect();
-            writeln!(f, "  syscalls    {}", names.join(", "))?;
-        }
-        Ok(())
-    }
-
-    fn write_exit_codes(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        writeln!(f, "\nExit codes")?;
-        for &code in &self.exit_codes {
-            let claimed = self.claims.iter().flat_map(|claims| &claims.exit_codes);
-            let messages: Vec<_> =
-                claimed.filter(|claim| claim.code == code).map(|claim| claim.message.as_str()).collect();
-            let meaning = if code == 0 { "success".to_owned() } else { messages.join("; ") };
-            writeln!(f, "{}", format!("  {code:>4}  {}", Printable(&meaning)).trim_end())?;
-        }
-        if self.computed_exit_code {
-            writeln!(f, "  a code that is computed as the program runs")?;
-        }
-        Ok(())
-    }
-}
-
-impl fmt::Display for Report {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let headline = match (self.verdict, self.level) {
-            (Verdict::Passed, Level::Equivalence) => "Passed: the code does what the contract file's IR says",
-            (Verdict::Passed, Level::Structure) => "Passed: the structure only",
-            (Verdict::Refused, _) => "Refused: nothing is proved",
-        };
-        writeln!(f, "{headline}")?;
-        self.write_figures(f)?;
-        for finding in &self.findings {
-            writeln!(f, "\n{finding}")?;
-        }
-        if !self.passed() {
-            return Ok(());
-        }
-        writeln!(f, "\nFunctions")?;
-        for function in &self.functions {
-            writeln!(f, "  {function}")?;
-        }
-        self.write_exit_codes(f)?;
-        for (title, statements) in [("Proved", &self.proved), ("Not proved", &self.not_proved)] {
-            writeln!(f, "\n{title}")?;
-            for statement in statements {
-                writeln!(f, "  - {statement}")?;
+    /// Records what came of rebuilding the source: the same two files, or else how they differ.
+    pub fn rebuilt(&mut self, outcome: Result<(), String>) {
+        self.source_matches = Some(outcome.is_ok());
+        match outcome {
+            Ok(()) => self.not_proved.retain(|&statement| statement != UNVERIFIED),
+            Err(difference) => {
+                self.verdict = Verdict::Refused;
+                (self.proved, self.not_proved) = Default::default();
+                self.findings.push(Rule::Source.broken(difference));
             }
-        }
-        Ok(())
-    }
-}
-
-impl fmt::Display for FunctionReport {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}", Printable(&self.name))?;
-        if let Some(abi) = &self.abi {
-            let parameter = |value: &ValueReport| format!("{}: {value}", Printable(&value.name));
-            let parameters: Vec<_> = abi.parameters.iter().map(parameter).collect();
-            write!(f, "({}) -> {}", parameters.join(", "), abi.result)?;
-        }
-        write!(f, "\n    at {:#x}, frame of {} bytes, ", self.address, self.frame_bytes)?;
-        match (self.returns, self.clobbers.as_slice()) {
-            (false, _) => write!(f, "never returns"),
-            (true, []) => write!(f, "changes no register"),
-            (true, clobbers) => write!(f, "changes {}", clobbers.join(" ")),
-        }?;
-        for Conversion { from, to } in &self.conversions {
-            write!(f, "\n    converts {} to {}", Printable(from), Printable(to))?;
-        }
-        Ok(())
-    }
-}
-
-impl fmt::Display for ValueReport {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}", Printable(&self.ty))?;
-        match self.passing {
-            _ if self.places.is_empty() => Ok(()),
-            Passing::Words => write!(f, " in {}", self.places.join(" ")),
-            passing => write!(f, " by {passing} in {}", self.places.join(" ")),
         }
     }
 }

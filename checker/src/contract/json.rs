@@ -4,18 +4,23 @@ use std::collections::BTreeMap;
 
 use serde::Deserialize;
 
+use crate::budget::Budget;
 use crate::finding::{Checked, Rule};
 use crate::report::{Conversion, ExitCode, Options, Passing, ScriptKind, Step};
 
 const FORMAT: u64 = 1;
 
-pub fn read(text: &str) -> Checked<File> {
+/// The steps that keeping a string costs, for each of its two quotes.
+const QUOTE_COST: usize = 3;
+
+pub fn read(text: &[u8], budget: &Budget) -> Checked<File> {
+    budget.spend(QUOTE_COST * text.iter().filter(|&&byte| byte == b'"').count())?;
     let malformed = |error| Rule::Format.broken(format!("the contract file is malformed: {error}"));
-    let file = serde_json::from_str::<File>(text);
+    let file = serde_json::from_slice::<File>(text);
     // Another format may have other keys, so its number is the better thing to complain of.
     let format = match &file {
         Ok(file) => file.format,
-        Err(_) => serde_json::from_str::<Version>(text).map_err(malformed)?.format,
+        Err(_) => serde_json::from_slice::<Version>(text).map_err(malformed)?.format,
     };
     if format != FORMAT {
         return Rule::Format
@@ -53,11 +58,14 @@ pub struct Arena {
     pub bytes: u32,
 }
 
+/// Not a tagged enum, for which serde would first keep whatever the file has here.
 #[derive(Deserialize)]
-#[serde(tag = "kind", rename_all = "lowercase", deny_unknown_fields)]
-pub enum Definition {
-    Struct { word: bool, fields: Vec<Field> },
-    Enum { variants: Vec<Variant> },
+#[serde(deny_unknown_fields)]
+pub struct Definition {
+    pub kind: String,
+    pub word: Option<bool>,
+    pub fields: Option<Vec<Field>>,
+    pub variants: Option<Vec<Variant>>,
 }
 
 #[derive(Deserialize)]

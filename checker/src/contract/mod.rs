@@ -52,8 +52,8 @@ pub struct Function {
 }
 
 impl Contract {
-    pub fn read(text: &str, data_hash: &str, budget: &Budget) -> Checked<Self> {
-        let file = json::read(text)?;
+    pub fn read(text: &[u8], data_hash: &str, budget: &Budget) -> Checked<Self> {
+        let file = json::read(text, budget)?;
         if file.data_hash != data_hash {
             return Rule::DataHash.refuse(format!(
                 "the contract file is for the ELF with data hash {}, but this one has {data_hash}",

@@ -221,12 +221,13 @@ impl<'a> Types<'a> {
     }
 
     fn define(&mut self, name: &str, definition: &Definition) -> Checked<Shape> {
-        Ok(match definition {
-            Definition::Struct { word, fields } => {
+        let Definition { kind, word, fields, variants } = definition;
+        Ok(match (kind.as_str(), word, fields, variants) {
+            ("struct", Some(word), Some(fields), None) => {
                 let positional = fields.first().is_some_and(|first| first.name == "0");
                 Shape::Struct { word: *word, positional, fields: self.fields(name, fields)? }
             }
-            Definition::Enum { variants } => {
+            ("enum", None, None, Some(variants)) => {
                 let mut numbers = HashSet::new();
                 if let Some(second) = variants.iter().find(|variant| !numbers.insert(variant.number)) {
                     return Rule::Type
@@ -235,6 +236,9 @@ impl<'a> Types<'a> {
                 let numbers = variants.iter().map(|variant| variant.number).collect();
                 let variants = variants.iter().map(|variant| self.fields(name, &variant.fields));
                 Shape::Enum { variants: variants.collect::<Checked<_>>()?, numbers }
+            }
+            _ => {
+                return Rule::Format.refuse(format!("`{name}` has the keys of neither a struct nor an enum"));
             }
         })
     }

@@ -86,16 +86,21 @@ fn the_report_reads_well() {
   VM version  1 (hash_type data1) or later
   syscalls    exit, load_script
 
-Functions
+Functions (names unverified)
   sum(p0: &[u64] in a0 a1) -> u64 in a0
     at 0x8, frame of 0 bytes, changes t0 a0 a1 a2
+    steps: register-values
   main() -> !
     at 0x38, frame of 48 bytes, never returns
 
-Exit codes
+Exit codes (messages unverified)
      0  success
-     5  too large
+     5  too large (a.cell:3)
      6
+
+Source (unverified)
+  a lock script, compiled by cellc by hand at the level default
+  source hash 0x44f4c69744d5f8c55d642062949dcae49bc4e7ef43d388c5a12f42b5633d163e
 
 Proved
 ";

@@ -109,6 +109,9 @@ impl Generator {
             Ty::Tuple(fields) => {
                 format!("({})", list(fields.iter().map(|field| self.expression(field, inner))))
             }
+            Ty::Struct(_) if let [(_, only)] = &self.fields(ty)[..] => {
+                format!("{ty}({})", self.expression(only, inner))
+            }
             Ty::Struct(_) => {
                 let mut fields = self.fields(ty);
                 self.rng.shuffle(&mut fields);

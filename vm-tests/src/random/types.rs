@@ -18,6 +18,7 @@ pub enum Ty {
 }
 
 pub enum Definition {
+    /// With one field, it is a nominal type around that.
     Struct(Vec<Ty>),
     Enum(Vec<Vec<Ty>>),
 }
@@ -100,9 +101,12 @@ impl Generator {
             self.line(format!("enum {name} {{ {} }}", list(written)));
             Definition::Enum(variants)
         } else {
-            let fields = types(self, 5);
+            let fields = if self.one_in(3) { vec![self.any_type(1)] } else { types(self, 5) };
             let written = fields.iter().enumerate().map(|(index, ty)| format!("m{index}: {ty}"));
-            self.line(format!("struct {name} {{ {} }}", list(written)));
+            self.line(match &fields[..] {
+                [only] => format!("struct {name}({only});"),
+                _ => format!("struct {name} {{ {} }}", list(written)),
+            });
             Definition::Struct(fields)
         };
         self.definitions.push(definition);
@@ -111,7 +115,9 @@ impl Generator {
     pub(super) fn fields(&self, ty: &Ty) -> Vec<(String, Ty)> {
         let (prefix, types) = match ty {
             Ty::Tuple(types) => ("", types),
-            &Ty::Struct(index) if let Definition::Struct(types) = &self.definitions[index] => ("m", types),
+            &Ty::Struct(index) if let Definition::Struct(types) = &self.definitions[index] => {
+                (if types.len() == 1 { "" } else { "m" }, types)
+            }
             _ => return vec![],
         };
         types.iter().enumerate().map(|(index, ty)| (format!("{prefix}{index}"), ty.clone())).collect()

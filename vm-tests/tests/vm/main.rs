@@ -7,5 +7,6 @@ mod frames;
 mod independence;
 mod manual;
 mod mutation;
+mod nominal;
 mod wide;
 mod witnesses;
