@@ -18,7 +18,7 @@ const EQUIVALENCE: [&str; 4] = [
     "the code makes the loads, stores, calls, syscalls, branches and exits of the IR, in order, with the same values",
     "arguments and results travel where each signature puts them",
     "the image holds the contract file's constants, and each object lies in its frame",
-    "no value passes unchanged from one nominal type to another, except by the conversions listed",
+    "no value is passed as another nominal type, or compared with one, except by the conversions listed",
 ];
 const OPEN_AT_STRUCTURE: [&str; 2] = [
     "that no computed store and no syscall overwrites a saved register; what is proved assumes it",
@@ -89,6 +89,7 @@ pub fn conclude(machine: &mut Machine, contract: Option<&Contract>, report: &mut
             .collect(),
     };
     report.functions = functions.iter().enumerate().map(function).collect();
+    report.nominal_types = contract.map_or_else(Vec::new, |contract| contract.types.nominal_names());
     report.static_bytes =
         Some(machine.code.image.static_bytes() + arena.map_or(0, |arena| arena.end - arena.start));
     report.syscalls =

@@ -40,6 +40,8 @@ pub struct Report {
     pub deepest_chain: Vec<ChainLink>,
     /// Callees first, the entry last.
     pub functions: Vec<FunctionReport>,
+    /// The types that no value enters or leaves but by a function's conversions.
+    pub nominal_types: Vec<String>,
     pub syscalls: Vec<SyscallUse>,
     /// The constant codes with which the program can exit, in order.
     pub exit_codes: Vec<i8>,

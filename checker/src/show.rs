@@ -57,6 +57,7 @@ impl Report {
                 version.map(|(version, hash_type)| format!("{version} (hash_type {hash_type}) or later")),
             ),
             ("syscalls", Some(joined(self.syscalls.iter().map(|syscall| syscall.name), ", "))),
+            ("nominal", Some(joined(self.nominal_types.iter().map(|name| Printable(name)), ", "))),
         ];
         for (title, figure) in figures {
             figure

@@ -110,6 +110,11 @@ impl Table {
         self.sizes[ty.0].map_or(0, |size| size.words)
     }
 
+    pub fn nominal_names(&self) -> Vec<String> {
+        let named = self.names.iter().enumerate();
+        named.filter(|&(position, _)| self.is_nominal(Type(position))).map(|(_, name)| name.clone()).collect()
+    }
+
     /// Whether it is a struct that only gives a name of its own to the bytes of its first field.
     pub fn is_nominal(&self, ty: Type) -> bool {
         let Shape::Struct { word, positional, fields } = self.shape(ty) else { return false };

@@ -2,7 +2,7 @@
 
 use std::fmt::Display;
 
-use super::frame::Frame;
+use super::frame::{Frame, Owner};
 use super::run::{Event, Path, Runner};
 use super::values::Values;
 use crate::contract::abi::Place;
@@ -414,9 +414,11 @@ impl Walk<'_, '_, '_> {
     fn put(&self, state: &mut State, location: Location, word: Term) -> Checked<()> {
         match location {
             Location::Register(register) => state.set(register, word),
-            Location::Frame(offset) => {
-                state.stack.store(offset, Width::Double, word, self.runner.machine.budget)?
-            }
+            Location::Frame(offset) => match self.runner.frame.owner(offset..offset.saturating_add(8)) {
+                Owner::Code => state.stack.store(offset, Width::Double, word, self.runner.machine.budget)?,
+                // The IR's stores do not change the state, so it must hold nothing that they can reach.
+                Owner::Objects | Owner::Both => {}
+            },
         }
         Ok(())
     }

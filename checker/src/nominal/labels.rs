@@ -18,7 +18,7 @@ type Label = Option<Type>;
 pub struct Labels(usize);
 
 impl Labels {
-    /// Of bytes outside an object, which are not this rule's concern. It fits everything.
+    /// Of bytes in the arena or outside an object, which are not this rule's concern. It fits everything.
     pub const FREE: Self = Self(0);
     pub const PLAIN: Self = Self(1);
 }

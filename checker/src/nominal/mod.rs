@@ -2,9 +2,10 @@
 //!
 //! Types stand on signatures, objects, constants and the hashes that syscalls load. The IR's words
 //! have none, so each is traced to where it came from: through block parameters, and for a pointer
-//! through `offset`. A word that is computed is a new value, and has no origin. Wherever a word is
-//! stored, passed or returned, each of its origins must have the type of that place, or become it
-//! by the conversions that the function lists. Two words that are compared must become one type.
+//! through `offset`. A word that is computed has the type of any one of its operands, so that adding
+//! 0 changes nothing; a comparison's result and a number have no origin. Wherever a word is stored,
+//! passed or returned, each of its origins must have the type of that place, or become it by the
+//! conversions that the function lists. Two words that are compared must become one type.
 //!
 //! Memory needs no tracing, as every store is held to the type that every load then assumes.
 
@@ -79,7 +80,8 @@ impl Words {
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Origin {
-    /// A word with these labels, or a pointer to somewhere among bytes that have them.
+    Word(Labels),
+    /// A pointer to somewhere among bytes that have these labels.
     Among(Labels),
     /// A pointer so many bytes into a value of the type.
     Inside(Type, u64),
@@ -131,7 +133,7 @@ impl Flow<'_, '_> {
                     {
                         for origin in self.origins(argument)? {
                             // A loop could move a pointer to endlessly many offsets.
-                            let origin = Origin::Among(self.anywhere(origin));
+                            let origin = self.adrift(origin);
                             let known = &mut self.origins[parameter.0];
                             self.labelling.budget.spend(known.len())?;
                             if !known.contains(&origin) {
@@ -148,17 +150,29 @@ impl Flow<'_, '_> {
 
     fn define(&mut self, Statement { operation, operands, results, .. }: &Statement) -> Checked<()> {
         match *operation {
-            Operation::Pure(Pure::Offset) => {
+            Operation::Pure(Pure::Compare(_)) => {}
+            Operation::Pure(Pure::Offset) if !self.places(operands[0])?.is_empty() => {
                 let moved = |origin| match (origin, operands[1]) {
                     (Origin::Inside(ty, at), Operand::Integer(by)) => Origin::Inside(ty, at.wrapping_add(by)),
-                    _ => Origin::Among(self.anywhere(origin)),
+                    _ => self.adrift(origin),
                 };
                 self.origins[results[0].0] = self.origins(operands[0])?.into_iter().map(moved).collect();
             }
+            Operation::Pure(_) => {
+                let mut labels = Vec::new();
+                for &operand in operands {
+                    labels.extend(self.origins(operand)?.into_iter().map(|origin| self.anywhere(origin)));
+                }
+                if !labels.is_empty() {
+                    let is_free = labels.contains(&Labels::FREE);
+                    let labels = if is_free { Labels::FREE } else { self.labelling.union(labels)? };
+                    results.iter().for_each(|result| self.origins[result.0] = vec![Origin::Word(labels)]);
+                }
+            }
             Operation::Load { width, offset, .. } => {
-                let places = self.origins(operands[0])?.into_iter();
+                let places = self.places(operands[0])?.into_iter();
                 let loaded =
-                    places.map(|place| self.at(place, offset, width.bytes().into()).map(Origin::Among));
+                    places.map(|place| self.at(place, offset, width.bytes().into()).map(Origin::Word));
                 self.origins[results[0].0] = loaded.collect::<Checked<_>>()?;
             }
             Operation::Call(callee) => {
@@ -192,13 +206,13 @@ impl Flow<'_, '_> {
         let operands = &statement.operands;
         if let Some((buffer, loaded)) = self.loaded(statement) {
             return self
-                .origins(buffer)?
+                .places(buffer)?
                 .into_iter()
                 .try_for_each(|place| self.require(loaded, self.anywhere(place)));
         }
         match statement.operation {
             Operation::Store { width, offset } => {
-                self.origins(operands[0])?.into_iter().try_for_each(|place| {
+                self.places(operands[0])?.into_iter().try_for_each(|place| {
                     let wanted = self.at(place, offset, width.bytes().into())?;
                     self.pass(&operands[1..], &[Carried::Data(wanted)])
                 })
@@ -220,10 +234,11 @@ impl Flow<'_, '_> {
                         self.require(self.anywhere(origin), wanted)?;
                         continue;
                     }
+                    Carried::Pointer { .. } if matches!(origin, Origin::Word(_)) => continue,
                     Carried::Pointer { target, is_slice, reads, writes } => {
                         // An empty slice may point past its array, at a value of another type.
                         if is_slice && !matches!(words[position + 1], Operand::Integer(1..)) {
-                            origin = Origin::Among(self.anywhere(origin));
+                            origin = self.adrift(origin);
                         }
                         (target, reads, writes)
                     }
@@ -254,7 +269,7 @@ impl Flow<'_, '_> {
     fn compare(&mut self, operands: &[Operand]) -> Checked<()> {
         for a in self.origins(operands[0])? {
             for b in self.origins(operands[1])? {
-                let (Origin::Among(a), Origin::Among(b)) = (a, b) else { continue };
+                let (Origin::Word(a), Origin::Word(b)) = (a, b) else { continue };
                 if a == b || [a, b].contains(&Labels::FREE) {
                     continue;
                 }
@@ -305,7 +320,8 @@ impl Flow<'_, '_> {
     fn origins(&self, operand: Operand) -> Checked<Vec<Origin>> {
         let origins = match operand {
             Operand::Value(value) => self.origins[value.0].clone(),
-            Operand::Integer(_) | Operand::Arena { .. } => Vec::new(),
+            Operand::Integer(_) => Vec::new(),
+            Operand::Arena { .. } => vec![Origin::Among(Labels::FREE)],
             Operand::Object { object, offset } => vec![match self.buffers.get(&object) {
                 Some(&loaded) => Origin::Among(loaded),
                 None => Origin::Inside(self.function.object_types[object], offset),
@@ -318,9 +334,14 @@ impl Flow<'_, '_> {
         Ok(origins)
     }
 
+    /// Where an operand may point. An integer points at no bytes.
+    fn places(&self, operand: Operand) -> Checked<Vec<Origin>> {
+        Ok(self.origins(operand)?.into_iter().filter(|origin| !matches!(origin, Origin::Word(_))).collect())
+    }
+
     fn origin_of(&self, word: Carried) -> Origin {
         match word {
-            Carried::Data(labels) => Origin::Among(labels),
+            Carried::Data(labels) => Origin::Word(labels),
             Carried::Pointer { target, is_slice: true, .. } => Origin::Among(self.labelling.whole(target)),
             Carried::Pointer { target, .. } => Origin::Inside(target, 0),
         }
@@ -334,9 +355,14 @@ impl Flow<'_, '_> {
         self.labelling.within(ty, start..start.saturating_add(length))
     }
 
+    /// The origin without its offset.
+    fn adrift(&self, origin: Origin) -> Origin {
+        if let Origin::Inside(..) = origin { Origin::Among(self.anywhere(origin)) } else { origin }
+    }
+
     fn anywhere(&self, origin: Origin) -> Labels {
         match origin {
-            Origin::Among(labels) => labels,
+            Origin::Word(labels) | Origin::Among(labels) => labels,
             Origin::Inside(ty, _) => self.labelling.whole(ty),
         }
     }

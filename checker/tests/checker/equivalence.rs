@@ -246,6 +246,21 @@ fn a_tail_call_gives_up_the_frame() {
 }
 
 #[test]
+fn a_word_on_the_stack_is_not_trusted_inside_an_object() {
+    let zeros = ["0"; 8].join(", ");
+    let values = (0..8).map(|number| format!("v{number}, ")).collect::<String>();
+    let clear = (0..8).map(|number| format!("li a{number}, 0;")).collect::<String>();
+    let program = Program::new(&format!(
+        "give: {clear} sd zero, 0(sp); ret; take: j stop
+         main: addi sp, sp, -16; call give; li t0, 7; sd t0, 0(sp); call take; stop: {EXIT}"
+    ))
+    .function("give", &[], "[u64; 9]", &format!("b0:; return {zeros}, 0"))
+    .function("take", &["[u64; 9]"], "!", &format!("b0({values}v8):; exit 0"))
+    .main(&format!("b0:; {values}v8 = call f0(); store64 s0, 7; call f1({values}v8); unreachable"));
+    refuses(program.object("u64", -16).check(), Rule::Call, "the word in sp+0 is an unknown value");
+}
+
+#[test]
 fn an_object_lies_inside_the_frame() {
     let program = Program::new(&format!("main: addi sp, sp, -16; sd zero, -8(sp); {EXIT}"))
         .main("b0:; store64 s0, 0; exit 0");

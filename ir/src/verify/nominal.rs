@@ -49,9 +49,12 @@ impl<'a> Origins<'a> {
             }
             (Op::Call(callee), args) => {
                 let wanted = pointees(self.program, &self.program.functions[callee]);
-                args.iter()
-                    .zip(wanted)
-                    .try_for_each(|(&arg, wanted)| wanted.map_or(Ok(()), |w| self.agree(arg, w.ty)))
+                // An empty slice may point past its array, at a value of another type.
+                let may_be_empty = |at: usize| !matches!(args.get(at + 1), Some(Operand::Word(1..)));
+                args.iter().zip(wanted).enumerate().try_for_each(|(at, (&arg, wanted))| match wanted {
+                    Some(wanted) if !(wanted.repeats && may_be_empty(at)) => self.agree(arg, wanted.ty),
+                    _ => Ok(()),
+                })
             }
             _ => Ok(()),
         }
