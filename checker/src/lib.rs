@@ -48,7 +48,7 @@ pub use report::{
 };
 
 /// Checks that `elf` is well formed and does what the IR in the text of its contract file says.
-pub fn check(elf: &[u8], contract: impl AsRef<[u8]>) -> Report {
+pub fn check(elf: &[u8], contract: &(impl AsRef<[u8]> + ?Sized)) -> Report {
     report(Level::Equivalence, elf, Some(contract.as_ref()))
 }
 

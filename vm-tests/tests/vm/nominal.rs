@@ -33,7 +33,7 @@ fn edited(text: &str, edit: impl Fn(&mut Value)) -> [Report; 3] {
         let built = built.unwrap_or_else(|error| panic!("{error}"));
         let mut contract = serde_json::from_str(&built.contract).unwrap();
         edit(&mut contract);
-        cellc_checker::check(&built.elf, contract.to_string())
+        cellc_checker::check(&built.elf, &contract.to_string())
     })
 }
 
