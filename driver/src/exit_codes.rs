@@ -1,6 +1,7 @@
 //! The codes with which a program can reject, and the lines of the user's source that give each.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::ops::RangeInclusive;
 use std::path::Path;
 
 use cellc_checker::{ExitCode, Site as Line};
@@ -8,6 +9,8 @@ use cellc_dsl::source::Span;
 use cellc_ir::{Failure, Function, Op, Program, Site, Terminator};
 
 use crate::Script;
+
+const ARITHMETIC: RangeInclusive<u8> = Failure::Overflow as u8..=Failure::OutOfRange as u8;
 
 /// The failures that a function's own instructions give.
 fn failures(function: &Function) -> impl Iterator<Item = (u8, Site)> {
@@ -29,7 +32,9 @@ fn sites(program: &Program) -> BTreeMap<u8, BTreeSet<Site>> {
         let mut all: Vec<_> = failures(function).collect();
         for inst in function.insts() {
             if let Op::Call(callee) = inst.op {
-                all.extend(unplaced[&callee].iter().map(|&code| (code, inst.site)));
+                // The library's arithmetic and indexing cannot fail while it decodes the parameters.
+                let can_occur = |code: &&u8| id != program.entry() || !ARITHMETIC.contains(code);
+                all.extend(unplaced[&callee].iter().filter(can_occur).map(|&code| (code, inst.site)));
             }
         }
         let own = unplaced.entry(id).or_default();

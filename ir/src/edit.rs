@@ -3,7 +3,7 @@
 use cranelift_entity::{PrimaryMap, SecondaryMap};
 
 use crate::cfg::Cfg;
-use crate::{Builder, Function, Inst, Operand, Terminator, Value};
+use crate::{Builder, Edge, Function, Inst, Operand, Terminator, Value};
 
 /// Values that are to be replaced by other operands.
 #[derive(Default)]
@@ -116,6 +116,49 @@ impl Function {
             }
             block.end.edges_mut().iter_mut().for_each(|edge| edge.to = block_ids[edge.to]);
         }
+    }
+
+    /// Gives each loop with `least_entries` or more a block that runs once, just before it. Says whether
+    /// there is such a loop.
+    pub fn add_preheaders(&mut self, least_entries: usize) -> bool {
+        let cfg = Cfg::new(self);
+        let mut changed = false;
+        for &head in cfg.order.iter().filter(|&&block| cfg.is_loop_head(block)) {
+            let entries = cfg.predecessors(head).iter().filter(|&&from| !cfg.in_loop(head, from));
+            if entries.clone().count() < least_entries {
+                continue;
+            }
+            let types: Vec<_> = self.blocks[head].params.iter().map(|&param| self.values[param]).collect();
+            let mut builder = Builder { site: self.blocks[head].site, function: self, block: head };
+            let before = builder.new_block(&types);
+            builder.block = before;
+            let mut args = builder.params(before);
+            for (index, arg) in args.iter_mut().enumerate() {
+                let edges = entries.clone().flat_map(|&from| builder.function.blocks[from].end.edges());
+                let mut given = edges.filter(|edge| edge.to == head).map(|edge| edge.args[index]);
+                *arg = given.next().filter(|&first| given.all(|other| other == first)).unwrap_or(*arg);
+            }
+            builder.jump(head, &args);
+            let params = &mut self.blocks[before].params;
+            let is_kept: Vec<_> =
+                params.iter().zip(&args).map(|(&param, &arg)| arg == param.into()).collect();
+            params.retain(|&param| args.contains(&param.into()));
+            for &from in entries {
+                for edge in self.blocks[from].end.edges_mut().iter_mut().filter(|edge| edge.to == head) {
+                    let kept = edge.args.iter().zip(&is_kept).filter(|(_, is_kept)| **is_kept);
+                    *edge = Edge { to: before, args: kept.map(|(&arg, _)| arg).collect() };
+                }
+            }
+            changed = true;
+        }
+        changed
+    }
+
+    pub fn use_counts(&self) -> SecondaryMap<Value, u32> {
+        let mut uses = SecondaryMap::with_capacity(self.values.len());
+        let operands = self.blocks.values().flat_map(|block| block.operands());
+        operands.filter_map(Operand::value).for_each(|value| uses[value] += 1);
+        uses
     }
 
     pub fn returns(&self) -> bool {

@@ -8,6 +8,8 @@ use cranelift_entity::SecondaryMap;
 pub fn prepare(function: &Function) -> Function {
     let mut function = function.clone();
     separate_exits(&mut function);
+    // The constants that a loop keeps in registers are then made once, and not on each way in.
+    function.add_preheaders(2);
     drop_lone_parameters(&mut function);
     function.compact();
     function

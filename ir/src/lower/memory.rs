@@ -7,7 +7,7 @@
 //! A loop goes on while its first pointer is below a limit inside the range, so that its accesses
 //! can be proved in bounds from that one comparison.
 
-use cranelift_entity::{PrimaryMap, SecondaryMap};
+use cranelift_entity::PrimaryMap;
 use smallvec::SmallVec;
 
 use crate::Operand::Word;
@@ -29,10 +29,7 @@ fn is_bulk(inst: &Inst) -> bool {
 }
 
 fn expand_function(function: &mut Function, data: &PrimaryMap<DataId, Data>, goal: Goal) {
-    let mut uses = SecondaryMap::<Value, u32>::new();
-    for value in function.blocks.values().flat_map(|block| block.operands()).filter_map(Operand::value) {
-        uses[value] += 1;
-    }
+    let uses = function.use_counts();
     for block in function.blocks.keys() {
         let old = &mut function.blocks[block];
         let (insts, end, site) = (std::mem::take(&mut old.insts), std::mem::take(&mut old.end), old.site);
@@ -121,10 +118,11 @@ struct Expander<'a> {
 impl Expander<'_> {
     /// The size, if it is best covered without a loop. A word in straight-line code adds about 6
     /// bytes, or 1.5 cycles, and spares it a loop's 5. That pays only if the code runs, so it is
-    /// kept to values of a usual size. A loop takes as many bytes as four such words.
-    fn short(&self, size: Operand) -> Option<u32> {
+    /// kept to values of a usual size. A loop takes as many bytes as moving four words, or comparing two.
+    fn short(&self, size: Operand, compares: bool) -> Option<u32> {
         let most = match self.goal {
             Goal::Cycles => 72,
+            Goal::Bytes if compares => 16,
             Goal::Bytes => 32,
         };
         size.word().filter(|&size| size <= most).map(|size| size as u32)
@@ -156,7 +154,7 @@ impl Expander<'_> {
     }
 
     fn define_equal(&mut self, pointers: [Operand; 2], size: Operand, result: Value) {
-        if let Some(size) = self.short(size) {
+        if let Some(size) = self.short(size, false) {
             let Condition { relation, args } = self.all_equal(&pointers, &cover(0, size));
             let (op, site) = (Op::Compare(relation), self.builder.site);
             return self.builder.push(Inst { op, args: args[..].into(), results: [result][..].into(), site });
@@ -169,7 +167,7 @@ impl Expander<'_> {
     }
 
     fn walk(&mut self, task: &Task, pointers: &[Operand], size: Operand) {
-        if let Some(size) = self.short(size) {
+        if let Some(size) = self.short(size, matches!(task, Task::Check(_) | Task::Leave(_))) {
             return self.visit(task, pointers, &cover(0, size));
         }
         let Some(size) = size.word().and_then(|size| i32::try_from(size).ok()) else {

@@ -3,11 +3,11 @@
 use cranelift_entity::SecondaryMap;
 
 use crate::cfg::Cfg;
-use crate::{BlockId, Builder, Function, Op, Value};
+use crate::{BlockId, Function, Op, Value};
 
 /// Says whether the function may have changed.
 pub fn run(function: &mut Function) -> bool {
-    if !add_preheaders(function) {
+    if !function.add_preheaders(1) {
         return false;
     }
     let cfg = Cfg::new(function);
@@ -37,23 +37,4 @@ pub fn run(function: &mut Function) -> bool {
         }
     }
     true
-}
-
-/// Gives each loop a block that runs once, just before it. Says whether there is a loop.
-fn add_preheaders(function: &mut Function) -> bool {
-    let cfg = Cfg::new(function);
-    let heads: Vec<_> = cfg.order.iter().copied().filter(|&block| cfg.is_loop_head(block)).collect();
-    for &head in &heads {
-        let types: Vec<_> =
-            function.blocks[head].params.iter().map(|&param| function.values[param]).collect();
-        let mut builder = Builder::new(function, head);
-        let before = builder.new_block(&types);
-        builder.block = before;
-        builder.jump(head, &builder.params(before));
-        for &from in cfg.predecessors(head).iter().filter(|&&from| !cfg.in_loop(head, from)) {
-            let edges = function.blocks[from].end.edges_mut();
-            edges.iter_mut().filter(|edge| edge.to == head).for_each(|edge| edge.to = before);
-        }
-    }
-    !heads.is_empty()
 }

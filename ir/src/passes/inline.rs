@@ -89,7 +89,7 @@ fn pays(call: &Inst, callee: Summary, loop_depth: u32, goal: Goal) -> bool {
         Goal::Cycles if callee.reads_transaction => 60,
         Goal::Cycles if loop_depth > 0 => 24 * loop_depth.min(3) as usize,
         Goal::Cycles => 6,
-        Goal::Bytes if callee.reads_transaction => 8,
+        Goal::Bytes if callee.reads_transaction => 60,
         Goal::Bytes => 0,
     };
     callee.size <= call_size + allowance

@@ -1,5 +1,6 @@
 //! The optimiser: one pass to a file, and here the order in which they run.
 
+mod carry_checks;
 mod control_flow;
 mod dead_code;
 mod dead_stores;
@@ -9,11 +10,14 @@ mod forward;
 mod frequency;
 mod hoist;
 mod inline;
+mod length_words;
+mod limb_branches;
 mod memory_map;
 mod merge_slots;
 mod narrow;
 mod promote;
 mod reads;
+mod rotate;
 mod select;
 mod simplify;
 mod table_loops;
@@ -106,16 +110,31 @@ pub fn settle_convention(
 
 /// Takes a program whose calls have their convention to the machine level.
 pub fn finish(program: &mut Program, options: &Options) {
-    let tidy_all = |program: &mut Program| {
-        for id in program.functions.keys() {
-            program.edit(id, |function, program| tidy(function, program, options));
-        }
-    };
     // Loads from the transaction can be numbered only while it is read by pure operations.
     lower::memory(program, options.goal());
-    tidy_all(program);
+    for id in program.functions.keys() {
+        program.edit(id, |function, program| {
+            tidy(function, program, options);
+            match options.goal() {
+                _ if !options.is_on(Opt::ValueNumbering) => {}
+                Goal::Cycles => simplify::with_reciprocals(function, program),
+                Goal::Bytes => carry_checks::run(function),
+            }
+            if options.is_on(Opt::JumpThreading) {
+                limb_branches::run(function);
+                rotate::run(function);
+            }
+        });
+    }
     lower::syscalls(program);
-    tidy_all(program);
+    for id in program.functions.keys() {
+        program.edit(id, |function, program| {
+            tidy(function, program, options);
+            if options.is_on(Opt::LoadPlanning) {
+                length_words::run(function);
+            }
+        });
+    }
 }
 
 fn improve(

@@ -4,7 +4,7 @@
 //! or spilled values, one after another. Those with the most accesses for their size come first, where
 //! compressed instructions reach them.
 //!
-//! Invariants: every buffer is 8-aligned, the frame is a multiple of 16, and a slot never shares with
+//! Invariants: a spill word is 8-aligned, the frame is a multiple of 16, and a slot never shares with
 //! a spill word, which the checker takes the IR not to reach.
 
 mod lives;
@@ -19,6 +19,7 @@ use rustc_hash::FxHashMap;
 
 use crate::Error;
 use crate::allocate::{Allocated, Step};
+use crate::isa::{Reg, Width};
 use crate::machine::{Area, StackPlace};
 
 /// Far more than the VM has, which the checker then reports with the chain of calls.
@@ -26,6 +27,7 @@ const MOST_BYTES: u64 = 1 << 30;
 /// A slot up to this size does not move into a larger one's buffer, which may be out of easy reach.
 const SMALL_BYTES: u64 = 256;
 const PAGE: u64 = 4096;
+const COMPRESSED_REACH: u64 = 512;
 
 pub struct Frame {
     pub size: u32,
@@ -59,7 +61,11 @@ impl Frame {
         shared_storage: bool,
     ) -> Result<Self, Error> {
         let mut accesses = FxHashMap::<Area, u64>::default();
+        let mut words_at = FxHashMap::<Area, [u32; 8]>::default();
         for &(step, _) in code.blocks.values().flat_map(|block| &block.steps) {
+            if let Step::Load(Width::D, _, Reg::SP, place) | Step::Store(Width::D, _, Reg::SP, place) = step {
+                words_at.entry(place.area).or_default()[(-place.offset & 7) as usize] += 1;
+            }
             if let Step::Load(.., place) | Step::Store(.., place) | Step::Address(_, place) = step {
                 *accesses.entry(place.area).or_default() += 1;
             }
@@ -86,9 +92,15 @@ impl Frame {
         });
         let (mut end, mut offsets) = (u64::from(outgoing_bytes), FxHashMap::default());
         for buffer in &mut buffers {
-            buffer.offset = end as u32;
+            // The VM takes any alignment, but a compressed access needs a multiple of 8.
+            let aligned = |skew: &usize| -> u32 {
+                buffer.tenants.iter().filter_map(|area| Some(words_at.get(area)?[*skew])).sum()
+            };
+            let skew =
+                (0..8).rev().max_by_key(aligned).filter(|_| end < COMPRESSED_REACH).unwrap_or(0) as u64;
+            buffer.offset = (end + skew) as u32;
             offsets.extend(buffer.tenants.iter().map(|&area| (area, buffer.offset)));
-            end += buffer.size;
+            end += buffer.size + skew.next_multiple_of(8);
         }
         if end > MOST_BYTES {
             return Err(Error::FrameTooLarge { function: function.name.clone(), bytes: end });

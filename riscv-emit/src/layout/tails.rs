@@ -40,4 +40,11 @@ pub fn merge(lines: &mut Vec<Line>, labels: &mut Labels) {
         lines.extend(new_labels[index].map(|label| line.with(Item::Label(label))));
         lines.push(line);
     }
+    // A jump may now lead to the next line.
+    let is_idle = |index: usize| {
+        let Item::Jump(Target::Label(to)) = lines[index].item else { return false };
+        let mut labels = lines[index + 1..].iter().take_while(|line| matches!(line.item, Item::Label(_)));
+        labels.any(|line| line.item == Item::Label(to))
+    };
+    *lines = (0..lines.len()).filter(|&index| !is_idle(index)).map(|index| lines[index]).collect();
 }

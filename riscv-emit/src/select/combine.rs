@@ -8,9 +8,10 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::smallvec;
 
 use crate::isa::{Alu, AluImm, Imm12};
-use crate::machine::{Function, Instruction, Kind, VReg};
+use crate::machine::{Constant, Function, Instruction, Kind, VReg};
 
 pub fn combine(function: &mut Function, cfg: &Cfg, zero: VReg, goal: Goal) {
+    share_elements(function, cfg);
     let mut uses = SecondaryMap::<VReg, Uses>::new();
     for &id in &cfg.order {
         let block = &function.blocks[id];
@@ -42,6 +43,24 @@ pub fn combine(function: &mut Function, cfg: &Cfg, zero: VReg, goal: Goal) {
             sunk[target(&inst).expect("only these were taken")].push(inst);
         }
         insert_before_first_uses(insts, std::mem::take(&mut sunk[id]));
+    }
+}
+
+/// The same index into two slots needs one addition to `sp`, as each access adds its slot's offset.
+fn share_elements(function: &mut Function, cfg: &Cfg) {
+    let Function { blocks, constants, .. } = function;
+    let mut same = FxHashMap::default();
+    for &id in &cfg.order {
+        let mut made = FxHashMap::default();
+        blocks[id].insts.retain_mut(|inst| {
+            inst.uses.iter_mut().for_each(|value| *value = same.get(value).copied().unwrap_or(*value));
+            let (Kind::Alu(op), &[a, b]) = (inst.kind, &inst.uses[..]) else { return true };
+            if [a, b].iter().all(|&value| constants[value] != Some(Constant::StackPointer)) {
+                return true;
+            }
+            let first = *made.entry((op, a, b)).or_insert(inst.defs[0]);
+            first == inst.defs[0] || same.insert(inst.defs[0], first).is_some()
+        });
     }
 }
 

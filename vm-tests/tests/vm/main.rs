@@ -1,6 +1,7 @@
 //! Scripts on whole transactions. One binary, as each is slow to link.
 
 mod cases;
+mod division;
 mod entries;
 mod examples;
 mod frames;

@@ -80,6 +80,8 @@ enum Undo {
 
 pub struct Facts {
     definitions: SecondaryMap<Value, Option<(Op, [Operand; 2])>>,
+    /// The operands of the subtraction that each borrow comes from.
+    borrows: FxHashMap<Value, [Operand; 3]>,
     ranges: SecondaryMap<Value, Range>,
     orders: FxHashMap<(Operand, Operand), u8>,
     trail: Vec<Undo>,
@@ -88,7 +90,13 @@ pub struct Facts {
 impl Default for Facts {
     fn default() -> Self {
         let ranges = SecondaryMap::with_default(Range::ANY);
-        Self { definitions: SecondaryMap::new(), ranges, orders: FxHashMap::default(), trail: vec![] }
+        Self {
+            definitions: SecondaryMap::new(),
+            borrows: FxHashMap::default(),
+            ranges,
+            orders: FxHashMap::default(),
+            trail: vec![],
+        }
     }
 }
 
@@ -113,7 +121,11 @@ impl Facts {
                 self.definitions[result] = Some((inst.op, args));
                 self.ranges[result] = self.range(result.into());
             }
-            Op::AddCarry | Op::SubBorrow => self.ranges[inst.results[1]] = Range::up_to(1),
+            Op::AddCarry => self.ranges[inst.results[1]] = Range::up_to(1),
+            Op::SubBorrow => {
+                self.ranges[inst.results[1]] = Range::up_to(1);
+                self.borrows.insert(inst.results[1], [inst.args[0], inst.args[1], inst.args[2]]);
+            }
             Op::MulWide => self.ranges[inst.results[1]] = Range::up_to(u64::MAX - 1),
             Op::Equal { .. } | Op::CellExists => self.ranges[inst.results[0]] = Range::up_to(1),
             // Molecule gives every item a 32-bit size.
@@ -124,6 +136,14 @@ impl Facts {
 
     pub fn definition(&self, operand: Operand) -> Option<(Op, [Operand; 2])> {
         self.definitions[operand.value()?]
+    }
+
+    /// A flag as the borrow out of `a - b - below`.
+    pub fn borrow(&self, flag: Operand) -> Option<[Operand; 3]> {
+        match self.definition(flag) {
+            Some((Op::Compare(Relation::Ltu), [a, b])) => Some([a, b, Operand::Word(0)]),
+            _ => self.borrows.get(&flag.value()?).copied(),
+        }
     }
 
     pub fn binary(&self, operand: Operand, op: Binary) -> Option<[Operand; 2]> {

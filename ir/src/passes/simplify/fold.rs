@@ -69,7 +69,7 @@ impl Simplifier<'_> {
         }
     }
 
-    fn of(&mut self, op: Binary, a: Operand, b: Operand) -> Operand {
+    pub(super) fn of(&mut self, op: Binary, a: Operand, b: Operand) -> Operand {
         self.make(Op::Binary(op), &[a, b])
     }
 
@@ -146,6 +146,13 @@ impl Simplifier<'_> {
             (Shl | Shr | Sar | Rotl | Rotr, ..) if self.low_bits(b, 6) != b => {
                 return Some(self.of(op, a, self.low_bits(b, 6)));
             }
+            (Xor, ..) => {
+                let undone = |a, b| match self.facts.binary(a, Xor)? {
+                    [x, y] | [y, x] if y == b => Some(x),
+                    _ => None,
+                };
+                return undone(a, b).or_else(|| undone(b, a));
+            }
             (Sub, ..) => {}
             _ => return None,
         }
@@ -174,6 +181,7 @@ impl Simplifier<'_> {
             (Mulhu, 2..) if c.is_power_of_two() => self.of(Shr, a, Word((64 - c.trailing_zeros()).into())),
             (Divu, _) if c.is_power_of_two() => self.of(Shr, a, log),
             (Remu, _) if c.is_power_of_two() => self.of(And, a, Word(c - 1)),
+            (Div | Divu | Rem | Remu, _) if self.uses_reciprocals => return self.by_reciprocal(op, a, c),
             (Add | Mul | And | Or | Xor, _) if nested.is_some() => {
                 let (inner, first) = nested?;
                 self.of(op, inner, Word(op.apply(first, c)))
@@ -227,10 +235,10 @@ impl Simplifier<'_> {
         let [x, y, z] = [a, b, borrow].map(|arg| self.facts.range(arg));
         let wraps = |a: u64, b: u64, borrow: u64| u128::from(a) < u128::from(b) + u128::from(borrow);
         let always = wraps(x.max, y.min, z.min);
-        (always == wraps(x.min, y.max, z.max)).then(|| {
-            let partial = self.of(Binary::Sub, a, b);
-            smallvec![self.of(Binary::Sub, partial, borrow), Word(always.into())]
-        })
+        let by_range = (always == wraps(x.min, y.max, z.max)).then_some(always);
+        let borrows = by_range.or_else(|| self.settled_borrow(a, b, borrow))?;
+        let partial = self.of(Binary::Sub, a, b);
+        Some(smallvec![self.of(Binary::Sub, partial, borrow), Word(borrows.into())])
     }
 }
 

@@ -4,7 +4,9 @@
 //! Reads of the transaction, loads from memory that never changes, and calls that take and give only
 //! words are numbered as arithmetic is.
 
+mod borrows;
 mod conditions;
+mod division;
 mod facts;
 mod fold;
 
@@ -17,12 +19,27 @@ use super::memory_map::{Pointers, Region};
 use crate::cfg::{Cfg, Visit};
 use crate::edit::Replacements;
 use crate::{
-    BlockId, Function, Input, Inst, Op, Operand, Operands, Program, Scalar, Site, Terminator, Value,
+    Binary, BlockId, Function, Input, Inst, Op, Operand, Operands, Program, Scalar, Site, Terminator, Value,
 };
 
 type Results = SmallVec<[Operand; 3]>;
 
 pub fn run(function: &mut Function, program: &Program) -> bool {
+    simplify(function, program, false)
+}
+
+/// Also replaces divisions by constants. The range of a remainder no longer shows after that.
+pub fn with_reciprocals(function: &mut Function, program: &Program) {
+    let divides = |inst: &Inst| {
+        matches!(inst.op, Op::Binary(Binary::Div | Binary::Divu | Binary::Rem | Binary::Remu))
+            && inst.args[1].word().is_some()
+    };
+    if function.insts().any(divides) {
+        simplify(function, program, true);
+    }
+}
+
+fn simplify(function: &mut Function, program: &Program, uses_reciprocals: bool) -> bool {
     let cfg = Cfg::new(function);
     let pointers = Pointers::new(function, &cfg);
     let mut pass = Simplifier {
@@ -37,6 +54,7 @@ pub fn run(function: &mut Function, program: &Program) -> bool {
         insts: vec![],
         site: Site::CALLER,
         changed: false,
+        uses_reciprocals,
         function,
     };
     let mut scopes = vec![];
@@ -89,6 +107,7 @@ struct Simplifier<'a> {
     insts: Vec<Inst>,
     site: Site,
     changed: bool,
+    uses_reciprocals: bool,
 }
 
 impl Simplifier<'_> {
