@@ -1,6 +1,7 @@
 //! Division by constants, which becomes multiplication.
 
 use cellc_runner::mock::{Builder, Cell};
+use cellc_vm_tests::ACCEPTED;
 
 use crate::cases::{case, check, own};
 
@@ -44,5 +45,5 @@ fn constant_divisors_give_what_the_machine_does() {
     let lock = own([0].into_iter().chain(args).collect::<Vec<_>>());
     let source =
         format!("lock main(args zero: u8, args all: &[u64]) {{ for x in all {{ {body} }} accept; }}");
-    check(&source, [case("all", Builder::new().input(Cell::new(&lock)), "input.0.lock", 0)]);
+    check(&source, [case("all", Builder::new().input(Cell::new(&lock)), "input.0.lock", ACCEPTED)]);
 }
