@@ -36,7 +36,7 @@ pub fn run(arguments: &Run) -> Fallible<Reply> {
 
 fn load(arguments: &Run) -> Fallible<Program> {
     let (path, options) = (&arguments.program, arguments.optimisation.options());
-    if path.extension().is_some_and(|extension| extension == "cell") {
+    if path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("cell")) {
         let (script, _) = files::analyse(path)?;
         let artifact = script.build(&options)?;
         return Ok(Program { elf: artifact.elf, report: artifact.report, script: Some(script) });

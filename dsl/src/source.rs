@@ -61,7 +61,8 @@ impl Sources {
     pub fn add(&mut self, name: impl Into<String>, text: &str) -> Result<FileId, TooLarge> {
         // The gap gives the end of each file an offset of its own.
         let start = self.files.last().map_or(0, |file| file.span().end) + 1;
-        let text = text.strip_prefix('\u{feff}').unwrap_or(text).replace("\r\n", "\n");
+        // Editors end a line at a lone CR too, so a comment must not run on past one.
+        let text = text.strip_prefix('\u{feff}').unwrap_or(text).replace("\r\n", "\n").replace('\r', "\n");
         if start as usize + text.len() > MAX_SOURCE_BYTES {
             return Err(TooLarge { file: name.into() });
         }

@@ -109,6 +109,7 @@ fn how_a_file_is_saved_changes_nothing() {
     let plain = read("// café\nfn f() {\n g();\n}\n");
     assert!(plain.contains("Call"));
     assert_eq!(read("\u{feff}// café\r\nfn f() {\r\n\tg();\r\n}"), plain);
+    assert_eq!(read("// café\rfn f() {\r g();\r}\r"), plain);
 }
 
 #[test]

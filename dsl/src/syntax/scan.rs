@@ -73,7 +73,7 @@ fn tokenise(text: &str, start: u32, strings_span_lines: bool) -> Vec<Token> {
                 line_start = Some(at + 1);
                 (None, 1)
             }
-            [b' ' | b'\t' | b'\r', ..] => (None, 1),
+            [b' ' | b'\t', ..] => (None, 1),
             [b'/', b'/', ..] => (None, line()),
             [b'/', b'*', ..] => match comment_length(rest) {
                 Some(length) => (None, length),
