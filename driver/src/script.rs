@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use cellc_dsl::interpret::{self, Outcome, Reason, Stop};
 use cellc_dsl::source::{Location, Sources, Span};
 use cellc_dsl::tree;
+use cellc_ir::Failure;
 use cellc_ir::tx::Transaction;
 
 use crate::{Error, SourceFile, on_large_stack};
@@ -83,6 +84,10 @@ impl Script {
     ) -> Result<Option<(Location<'_>, &str)>, Error> {
         match self.interpret(transaction, steps)? {
             outcome if outcome.exit_code().is_some_and(|own| own != code) => {
+                // When memory runs out depends on how the vectors are laid out in it.
+                if [Some(code), outcome.exit_code()].contains(&Some(Failure::OutOfMemory.code())) {
+                    return Ok(None);
+                }
                 let message =
                     format!("the compiled script and the reference interpreter disagree on exit code {code}");
                 Err(Error::Internal { message, listings: None })

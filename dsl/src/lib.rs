@@ -4,6 +4,7 @@ mod check;
 pub mod diagnostic;
 pub mod flow;
 pub mod interpret;
+pub mod lifted;
 mod lower;
 pub mod source;
 pub mod syntax;

@@ -208,7 +208,7 @@ pub enum ExprKind {
     Deref(Box<Expr>),
     /// `&place` or `&mut place`, as the type says.
     Borrow(Box<Expr>),
-    /// A reference to an array or a vector as a slice, or a `&mut` as a `&`, or both, as the type says.
+    /// A reference to an array, a vector or one element as a slice, or a `&mut` as a `&`, or both, as the type says.
     Coerce(Box<Expr>),
     /// A part of a slice. Its type says whether it is mutable.
     Subslice {

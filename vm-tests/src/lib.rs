@@ -35,7 +35,7 @@ pub struct Subject {
 pub struct Build {
     pub options: Options,
     pub artifact: Artifact,
-    optimised: Program,
+    pub optimised: Program,
 }
 
 impl Subject {
@@ -49,6 +49,11 @@ impl Subject {
             Build::new(&script, options).map_err(|error| format!("[{flags}] {error}"))
         };
         Ok(Self { builds: settings().into_iter().map(build).collect::<Result<_, _>>()?, script })
+    }
+
+    /// `options` are one of the [`settings`].
+    pub fn build(&self, options: &Options) -> &Build {
+        self.builds.iter().find(|build| build.options == *options).expect("it is one of the settings")
     }
 
     /// The exit code that all agree on.

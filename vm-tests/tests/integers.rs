@@ -337,6 +337,11 @@ macro_rules! integer_type {
                 "a.isqrt()" => if negative(a) { Err(Overflow) } else { Ok(a.isqrt()) };
                 "a.is_power_of_two()" => Ok(!negative(a) && (a.bits() as $unsigned).is_power_of_two());
 
+                a.checked_ilog2(); a.reverse_bits(); a.leading_ones(); a.trailing_ones();
+                "a.ilog10()" => a.checked_ilog10().ok_or(Overflow);
+                "i32::try_from(a)" => Ok(i32::try_from(big(a)).ok());
+                "a.try_into::<u64>()" => Ok(u64::try_from(big(a)).ok());
+
                 a.rotate_left(n); a.rotate_right(n);
                 "a.rotate_left(b)" => Ok(a.rotate_left(b.bits() as u32));
                 a.leading_zeros(); a.trailing_zeros(); a.count_ones(); a.count_zeros(); a.swap_bytes();
@@ -355,7 +360,11 @@ macro_rules! integer_type {
 
 macro_rules! integer_types {
     ($($unsigned:ident $signed:ident),*) => {$(
-        integer_type! { $unsigned, $unsigned, |a| }
+        integer_type! { $unsigned, $unsigned, |a|
+            "a.next_power_of_two()" => a.checked_next_power_of_two().ok_or(Overflow);
+            "a.next_multiple_of(6)" => a.checked_next_multiple_of(6).ok_or(Overflow);
+            a.is_multiple_of(6); a.is_multiple_of(0);
+        }
         integer_type! { $signed, $unsigned, |a|
             "-a" => a.checked_neg().ok_or(Overflow);
             "a.abs()" => a.checked_abs().ok_or(Overflow);
@@ -363,7 +372,7 @@ macro_rules! integer_types {
             "a * -2" => a.checked_mul(-2).ok_or(Overflow);
             "2u64.checked_pow(a)" => Ok(u32::try_from(a).ok().and_then(|n| 2u64.checked_pow(n)));
             a / -4; a.is_negative(); a.unsigned_abs(); a.wrapping_abs(); a.checked_abs(); a.overflowing_abs();
-            a.saturating_abs(); a.saturating_neg();
+            a.signum(); a.is_positive(); a.saturating_abs(); a.saturating_neg();
         }
     )*};
 }

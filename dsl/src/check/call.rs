@@ -112,10 +112,17 @@ impl<'a> Checker<'a> {
             expected.map(|expected| self.table.unify(result, expected));
         }
         let is_lenient = self.is_of_sequence(callee.def);
+        let changed =
+            receiver.as_ref().filter(|receiver| self.table.kind(receiver.ty) == Kind::Ref { mutable: true });
+        let changed = changed.map(|receiver| receiver.span);
         let mut values: Vec<_> = receiver.into_iter().collect();
         for (arg, param) in args.iter().zip(params) {
             if let Parameter::Value(ty) = param {
-                values.push(if is_lenient { self.sequence_argument(arg, *ty) } else { self.check(arg, *ty) });
+                values.push(if is_lenient {
+                    self.sequence_argument(arg, *ty, changed)
+                } else {
+                    self.check(arg, *ty)
+                });
             }
         }
         // The other arguments often settle the types of a closure's parameters.
@@ -247,6 +254,9 @@ fn call<'a>(
 ) -> Draft<'a> {
     Draft::new(result, span, move |checker, _| {
         let (args, closures) = (checker.finish_all(args), checker.finish_each(closures));
+        if let Some(operation) = checker.lifted(callee.def) {
+            return Ok(checker.lift(operation, args?, span));
+        }
         Ok(ExprKind::Call { callee: checker.called(&callee, span)?, args: args?, closures: closures? })
     })
 }

@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 use super::Checker;
 use super::draft::Draft;
 use super::error::{Checked, Problem, Reported};
-use super::items::ConstDefId;
+use super::items::{ConstDefId, Lang};
 use super::ty::{Kind, Ty};
 use super::written::Scope;
 use crate::interpret::{self, Reason};
@@ -43,13 +43,23 @@ impl<'a> Checker<'a> {
         let def = self.items.constants[id].clone();
         let scope = self.home_scope(&def.home, &args);
         let (ty, name, value) = (self.written(&def.ast.ty, &scope), &def.ast.name, &def.ast.value);
+        if self.is(ty, Lang::Vec) {
+            let elements = self.table.make(Kind::Slice, &[self.table.inner(ty)]);
+            let (constant, array) = self.compute(name, value, &scope, Some(elements), span)?;
+            let vector = self.call_method(
+                Draft::ready(array, span, ExprKind::Constant(constant)),
+                "to_vec",
+                vec![],
+                span,
+            )?;
+            return Ok(Draft::new(ty, span, move |checker, want| {
+                checker.unchanged(name, want.write, span)?;
+                Ok(checker.finish(vector)?.kind)
+            }));
+        }
         if self.table.kind(ty) != (Kind::Ref { mutable: false }) {
             return Ok(Draft::new(ty, span, move |checker, want| {
-                if want.write {
-                    let error =
-                        Problem::Immutable.at(span, format!("cannot change the constant `{}`", name.name));
-                    return checker.fail(error.label("changed here").hint("copy it into a `let mut` first"));
-                }
+                checker.unchanged(name, want.write, span)?;
                 let (constant, _) = checker.compute(name, value, &scope, Some(ty), span)?;
                 Ok(checker.constant_value(constant))
             }));
@@ -59,9 +69,10 @@ impl<'a> Checker<'a> {
                 self.literal(literal, false, Some(ty), span)
             }
             ast::ExprKind::Unary { op: UnaryOp::Borrow { mutable: false }, operand } => {
-                let (constant, target) =
-                    self.compute(name, operand, &scope, Some(self.table.inner(ty)), span)?;
-                self.borrow(Draft::ready(target, span, ExprKind::Constant(constant)), false)
+                self.borrowed_constant(name, operand, &scope, ty, span)?
+            }
+            _ if self.table.kind(self.table.inner(ty)) == Kind::Slice => {
+                self.borrowed_constant(name, value, &scope, ty, span)?
             }
             _ => {
                 let error = Problem::StoredView.at(value.span, "a constant can only borrow a whole value");
@@ -70,6 +81,26 @@ impl<'a> Checker<'a> {
             }
         };
         Ok(self.coerce(borrowed, ty))
+    }
+
+    fn unchanged(&mut self, name: &ast::Ident, write: bool, span: Span) -> Checked<()> {
+        if !write {
+            return Ok(());
+        }
+        let error = Problem::Immutable.at(span, format!("cannot change the constant `{}`", name.name));
+        self.fail(error.label("changed here").hint("copy it into a `let mut` first"))
+    }
+
+    fn borrowed_constant(
+        &mut self,
+        name: &ast::Ident,
+        value: &'a ast::Expr,
+        scope: &Scope<'a>,
+        reference: Ty,
+        span: Span,
+    ) -> Checked<Draft<'a>> {
+        let (constant, target) = self.compute(name, value, scope, Some(self.table.inner(reference)), span)?;
+        Ok(self.borrow(Draft::ready(target, span, ExprKind::Constant(constant)), false))
     }
 
     /// A number or a `bool` is written out, so that operators on it can be folded.
@@ -146,7 +177,7 @@ impl<'a> Checker<'a> {
         }
     }
 
-    /// Where `ty` is `[T]`, the value is an array of any length.
+    /// Where `ty` is `[T]`, the value is any sequence, and is kept as an array.
     fn compute(
         &mut self,
         name: &ast::Ident,
@@ -174,42 +205,66 @@ impl<'a> Checker<'a> {
         self.constants.values.insert(key.clone(), None);
         self.constants.depth += 1;
         let request = (!args.is_empty() || self.in_library(name.span)).then_some(used_at);
-        let result = self.evaluate(name, value, scope, ty, request);
+        let result = self.evaluate(name, value, scope, ty, None, request);
         self.constants.depth -= 1;
         self.constants.values.insert(key, Some(result));
         result
     }
 
+    /// A sequence whose type has no length is computed twice: for its `length`, then for its elements.
     fn evaluate(
         &mut self,
         name: &ast::Ident,
         value: &'a ast::Expr,
         scope: &Scope<'a>,
         ty: Option<Ty>,
+        length: Option<u64>,
         request: Option<Span>,
     ) -> Checked<(ConstId, Ty)> {
         let origin = if self.in_library(name.span) { Origin::Library } else { Origin::User };
         let function = self.declare_function(format!("const {}", name.name), name.span, origin, request)?;
+        let (wanted, mut is_length) = (ty, false);
         let ty = self.define(function, scope.clone(), |checker| {
-            let ty = match ty {
-                Some(slice) if checker.table.kind(slice) == Kind::Slice => {
-                    let parts = [checker.table.inner(slice), checker.table.fresh()];
+            let mut ty = ty.unwrap_or_else(|| checker.table.fresh_integer());
+            if checker.table.kind(ty) != Kind::Slice {
+                let value = checker.check(value, ty);
+                return Ok((vec![], Draft::block(vec![], Some(value), ty, name.span)));
+            }
+            let (element, span) = (checker.table.inner(ty), value.span);
+            ty = match length {
+                Some(length) => checker.table.array(element, length),
+                None => {
+                    let parts = [element, checker.table.fresh()];
                     checker.table.make(Kind::Array, &parts)
                 }
-                Some(ty) => ty,
-                None => checker.table.fresh_integer(),
             };
-            let value = checker.check(value, ty);
-            Ok((vec![], Draft::block(vec![], Some(value), ty, name.span)))
+            let is_literal = matches!(value.kind, ast::ExprKind::Array(_) | ast::ExprKind::Repeat { .. });
+            let value = checker.expr(value, is_literal.then_some(ty));
+            let mut value = checker.dereferenced(value);
+            if checker.is_sequence(value.ty) && checker.table.kind(value.ty) != Kind::Array {
+                checker.equate(element, checker.table.inner(value.ty), span)?;
+                let elements = vec![checker.as_slice(value, false)];
+                is_length = length.is_none();
+                value = match checker.table.args(ty).to_vec() {
+                    _ if is_length => checker.call_library("lifted", "len", &[], elements, span)?,
+                    generics => checker.call_library("bytes", "elements_of", &generics, elements, span)?,
+                };
+                ty = value.ty;
+            }
+            Ok((vec![], Draft::block(vec![], Some(checker.coerce(value, ty)), ty, name.span)))
         })?;
         let id = self.stored(ty, "a constant", name.span)?;
         if self.module.vectors.owners.contains(&id) {
-            let error = Problem::StoredVector.at(name.span, "a constant cannot hold a `Vec`");
-            let hint = "it may be computed with one: end with `.to_array()`";
+            let error = Problem::StoredVector.at(name.span, "a constant cannot have a `Vec` in it");
+            let hint = "give the vector a constant of its own";
             return self.fail(error.label(format!("this is `{}`", self.show(ty))).hint(hint));
         }
         self.settle(function)?;
         let bytes = interpret::constant(&self.module, function).map_err(|stop| self.stopped(name, &stop))?;
+        if is_length {
+            let length = extended(&bytes, IntType::U64).as_u64();
+            return self.evaluate(name, value, scope, wanted, Some(length), request);
+        }
         Ok((self.module.constants.push(Constant { name: name.name.clone(), ty: id, bytes }), ty))
     }
 

@@ -145,6 +145,24 @@ impl<'a> Checker<'a> {
         }
     }
 
+    /// A branch after those of type `ty`. Borrows of different sequences meet as a slice.
+    fn branch(&mut self, body: &'a ast::Expr, ty: &mut Ty, expected: Option<Ty>) -> Draft<'a> {
+        let (None, Some(first)) = (expected, self.lends_sequence(*ty)) else { return self.check(body, *ty) };
+        let body = self.infer(body);
+        if let Some(second) = self.lends_sequence(body.ty)
+            && !self.table.unify(body.ty, *ty)
+        {
+            *ty = self.table.slice_ref(self.table.inner(self.table.inner(*ty)), first && second);
+        }
+        self.coerce(body, *ty)
+    }
+
+    /// For a reference to a sequence, whether it is `&mut`.
+    fn lends_sequence(&self, ty: Ty) -> Option<bool> {
+        let Kind::Ref { mutable } = self.table.kind(ty) else { return None };
+        self.is_sequence(self.table.inner(ty)).then_some(mutable)
+    }
+
     pub fn if_else(
         &mut self,
         condition: &'a Condition,
@@ -157,15 +175,15 @@ impl<'a> Checker<'a> {
             let chosen = if fact { Some(then) } else { otherwise };
             return chosen.map_or(Draft::unit(span), |chosen| self.expr(chosen, expected));
         }
-        let ty = match otherwise {
-            Some(_) => expected.unwrap_or_else(|| self.table.fresh()),
-            None => Ty::UNIT,
-        };
+        let expected = if otherwise.is_some() { expected } else { Some(Ty::UNIT) };
+        let expected = expected.filter(|&ty| !self.table.is_unknown(ty));
+        let mut ty = expected.unwrap_or_else(|| self.table.fresh());
         let (test, pattern, then) = self.scoped(|checker| {
             let (test, pattern) = checker.condition(condition);
             (test, pattern, checker.check(then, ty))
         });
-        let otherwise = otherwise.map(|otherwise| self.check(otherwise, ty));
+        let otherwise = otherwise.map(|otherwise| self.branch(otherwise, &mut ty, expected));
+        let then = self.coerce(then, ty);
         let ty = self.joined(ty, &[then.ty, otherwise.as_ref().map_or(Ty::UNIT, |otherwise| otherwise.ty)]);
         match pattern {
             None => test.choice(then, otherwise, ty, span),
@@ -200,17 +218,20 @@ impl<'a> Checker<'a> {
         span: Span,
     ) -> Draft<'a> {
         let subject = self.infer(subject);
-        let (ty, mut branches) = (expected.unwrap_or_else(|| self.table.fresh()), vec![]);
+        let expected = expected.filter(|&ty| !self.table.is_unknown(ty));
+        let (mut ty, mut branches) = (expected.unwrap_or_else(|| self.table.fresh()), vec![]);
         let check = |written: &'a ast::Arm| {
             self.scoped(|checker| {
                 let pattern = checker.pattern(&written.pattern, subject.ty);
                 let guard = written.guard.as_ref().map(|guard| checker.check(guard, Ty::BOOL));
-                let body = checker.check(&written.body, ty);
+                let body = checker.branch(&written.body, &mut ty, expected);
                 branches.push(body.ty);
-                arm(pattern, guard, body)
+                (pattern, guard, body)
             })
         };
-        let arms = arms.iter().map(check).collect();
+        let arms: Vec<_> = arms.iter().map(check).collect();
+        let arms = arms.into_iter().map(|(pattern, guard, body)| arm(pattern, guard, self.coerce(body, ty)));
+        let arms = arms.collect();
         subject.matched(arms, self.joined(ty, &branches), span)
     }
 
@@ -247,11 +268,18 @@ impl<'a> Checker<'a> {
             let label = format!("this one returns `{}`", self.show(result));
             return self.fail(error.label(label).hint("use `let Some(x) = … else { reject \"why\"; };`"));
         }
-        let local = self.body.local("value", inner, false, span);
-        let some = self.some_pattern(option, binding(local, inner, span), span);
         let leave = self.option(result, None, span).wrapped(Ty::NEVER, |none| ExprKind::Return(Some(none)));
-        let arms = vec![arm(some, None, self.local(local, span)), arm(wildcard(option, span), None, leave)];
-        Ok(value.matched(arms, inner, span))
+        Ok(self.or_else(value, leave, span))
+    }
+
+    /// What an `Option` holds. `leave` runs if that is nothing.
+    pub fn or_else(&mut self, option: Draft<'a>, leave: Draft<'a>, span: Span) -> Draft<'a> {
+        let inner = self.table.inner(option.ty);
+        let local = self.body.local("value", inner, false, span);
+        let some = self.some_pattern(option.ty, binding(local, inner, span), span);
+        let arms =
+            vec![arm(some, None, self.local(local, span)), arm(wildcard(option.ty, span), None, leave)];
+        option.matched(arms, inner, span)
     }
 
     pub fn some_pattern(&self, option: Ty, value: Later<'a, Pattern>, span: Span) -> Later<'a, Pattern> {

@@ -19,9 +19,9 @@ impl<'a> Checker<'a> {
         b: &'a ast::Expr,
     ) -> Checked<Draft<'a>> {
         let (span, before) = (a.span.to(b.span), self.body.writes);
-        let mut left = self.compared(a);
+        let mut left = self.compared(a, None);
         let between = self.body.writes;
-        let mut right = self.compared(b);
+        let mut right = self.compared(b, self.is(left.ty, Lang::Option).then_some(left.ty));
         if before == self.body.writes
             && !self.in_library(at)
             && self.plain_text(a.span).eq(self.plain_text(b.span))
@@ -52,8 +52,9 @@ impl<'a> Checker<'a> {
     }
 
     /// A reference is compared by what it points at, and an entry's cell by its data.
-    fn compared(&mut self, operand: &'a ast::Expr) -> Draft<'a> {
-        let operand = self.infer(operand);
+    fn compared(&mut self, operand: &'a ast::Expr, like: Option<Ty>) -> Draft<'a> {
+        let is_call = matches!(operand.kind, ast::ExprKind::Call { .. });
+        let operand = self.expr(operand, like.filter(|_| is_call));
         let operand = self.dereferenced(operand);
         self.part_of_held(operand, Ty::UNIT)
     }

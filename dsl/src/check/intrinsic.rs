@@ -1,15 +1,18 @@
 //! The closed table of what only the standard library may call.
 
-use cellc_ir::Arith;
+use cellc_ir::{Arith, Types};
 
 use super::Checker;
+use super::call::Callee;
 use super::draft::Draft;
 use super::encoding::Slices;
 use super::error::{Checked, Problem};
+use super::items::FnDefId;
 use super::ty::{Kind, Ty};
+use crate::lifted::{self, Operation};
 use crate::source::Span;
 use crate::syntax::ast::{self, FunctionKind, GenericArg, Segment};
-use crate::tree::{ExprKind, Intrinsic};
+use crate::tree::{Expr, ExprKind, Intrinsic};
 
 impl<'a> Checker<'a> {
     pub fn intrinsic(
@@ -18,6 +21,12 @@ impl<'a> Checker<'a> {
         args: &'a [ast::Expr],
         span: Span,
     ) -> Checked<Draft<'a>> {
+        let name = segment.name.name.as_str();
+        if lifted::operation(name).is_some() {
+            let def = self.items.library_function("lifted", name);
+            let generics = self.fresh_args(&self.items.functions[def].ast.generics);
+            return self.call_written(Callee { def, generics }, None, args, None, span);
+        }
         let [a, b] = [0, 1].map(|position| match segment.args.get(position) {
             Some(GenericArg::Type(ty)) => self.annotation(ty),
             _ => self.table.fresh(),
@@ -25,24 +34,12 @@ impl<'a> Checker<'a> {
         let (word, bytes) = (Ty::U64, self.table.slice_ref(Ty::U8, false));
         let [elements, writable] = [false, true].map(|mutable| self.table.slice_ref(a, mutable));
         let mut tuple = |fields: &[Ty]| self.table.make(Kind::Tuple, fields);
-        let name = segment.name.name.as_str();
         let (intrinsic, params, result) = match name {
             "overflowing_add" => (Intrinsic::Overflowing(Arith::Add), vec![a, a], tuple(&[a, Ty::BOOL])),
             "overflowing_sub" => (Intrinsic::Overflowing(Arith::Sub), vec![a, a], tuple(&[a, Ty::BOOL])),
             "overflowing_mul" => (Intrinsic::Overflowing(Arith::Mul), vec![a, a], tuple(&[a, Ty::BOOL])),
             "overflowing_shl" => (Intrinsic::Overflowing(Arith::Shl), vec![a, word], tuple(&[a, Ty::BOOL])),
             "wrap" => (Intrinsic::Wrap, vec![a], b),
-            "carrying_add" => (Intrinsic::CarryingAdd, vec![word, word, Ty::BOOL], tuple(&[word, Ty::BOOL])),
-            "borrowing_sub" => {
-                (Intrinsic::BorrowingSub, vec![word, word, Ty::BOOL], tuple(&[word, Ty::BOOL]))
-            }
-            "widening_mul" => (Intrinsic::WideningMul, vec![word, word], tuple(&[word, word])),
-            "rotate_right" => (Intrinsic::RotateRight, vec![word, word], word),
-            "rotate_right32" => (Intrinsic::RotateRight32, vec![Ty::U32, word], Ty::U32),
-            "leading_zeros" => (Intrinsic::LeadingZeros, vec![word], word),
-            "trailing_zeros" => (Intrinsic::TrailingZeros, vec![word], word),
-            "count_ones" => (Intrinsic::CountOnes, vec![word], word),
-            "swap_bytes" => (Intrinsic::SwapBytes, vec![word], word),
             "transmute" => (Intrinsic::Transmute, vec![a], b),
             "from_bytes" => (Intrinsic::FromBytes, vec![bytes], a),
             "first_elements" => (Intrinsic::FirstElements, vec![elements], b),
@@ -77,6 +74,26 @@ impl<'a> Checker<'a> {
         Ok(Draft::new(result, span, move |checker, _| {
             Ok(ExprKind::Intrinsic { intrinsic, args: checker.finish_all(args)? })
         }))
+    }
+
+    /// What takes the place of a call, if the function is lifted.
+    pub fn lifted(&self, function: FnDefId) -> Option<Operation> {
+        let def = &self.items.functions[function];
+        let name = &def.ast.name.name;
+        (def.home.scope.module == self.items.std["lifted"])
+            .then(|| lifted::operation(name).unwrap_or_else(|| panic!("the table lacks `{name}`")))
+    }
+
+    pub fn lift(&self, operation: Operation, mut args: Vec<Expr>, span: Span) -> ExprKind {
+        let word = |kind| Box::new(Expr { kind, ty: Types::U64, span });
+        match operation {
+            Operation::Word(intrinsic) => ExprKind::Intrinsic { intrinsic, args },
+            Operation::Len => ExprKind::Len(Box::new(args.remove(0))),
+            Operation::IsEmpty => {
+                let length = self.lift(Operation::Len, args, span);
+                ExprKind::Equal { left: word(length), right: word(ExprKind::Int(0u8.into())) }
+            }
+        }
     }
 
     fn compile_time_fact(&mut self, segment: &Segment, ty: Ty, span: Span) -> Checked<Draft<'a>> {

@@ -30,8 +30,25 @@ macro_rules! library {
 type Modules = &'static [(&'static str, &'static str)];
 
 const LIBRARY: Modules = &library![
-    "arena", "bytes", "cell", "ckb", "derive", "entry", "int", "molecule", "option", "slice", "types", "vec",
-    "wide", "witness"
+    "arena",
+    "ascii",
+    "bytes",
+    "cell",
+    "ckb",
+    "derive",
+    "entry",
+    "int",
+    "int_derived",
+    "lifted",
+    "molecule",
+    "option",
+    "parts",
+    "range",
+    "slice",
+    "types",
+    "vec",
+    "wide",
+    "witness"
 ];
 
 /// Modules that are read only if the program, or another of these, has one of the words beside them.

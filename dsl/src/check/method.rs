@@ -13,7 +13,7 @@ use super::ty::{Kind, Ty};
 use super::written::Scope;
 use crate::source::Span;
 use crate::syntax::ast::{self, Ident, Segment};
-use crate::tree::{CellList, ExprKind, Intrinsic, Vectors};
+use crate::tree::{CellList, ExprKind, Intrinsic};
 
 impl<'a> Checker<'a> {
     fn heads(&self, ty: Ty) -> Vec<Head> {
@@ -54,6 +54,7 @@ impl<'a> Checker<'a> {
         let mut names = vec![];
         for &ty in owners {
             let heads = self.heads(ty);
+            names.extend(["len", "is_empty"].iter().filter(|_| self.is_sequence(ty)));
             for (&(_, other), members) in
                 self.items.members.iter().filter(|((head, _), _)| heads.contains(head))
             {
@@ -100,10 +101,18 @@ impl<'a> Checker<'a> {
         expected: Option<Ty>,
         span: Span,
     ) -> Checked<Draft<'a>> {
+        if let Some(call) = self.method_of_range(receiver, &method.name.name, args, span) {
+            return call;
+        }
         let receiver = self.infer(receiver);
         let mut receiver = self.dereferenced(receiver);
         self.known(receiver.ty, receiver.span).inspect_err(|_| self.check_anyway(args))?;
         let (name, scope) = (method.name.name.as_str(), self.body.scope.clone());
+        if let ("get", [range @ ast::Expr { kind: ast::ExprKind::Range { .. }, .. }]) = (name, args)
+            && self.is_sequence(receiver.ty)
+        {
+            return self.part_in_range(receiver, range, span);
+        }
         let mut owners = vec![receiver.ty];
         if self.is(receiver.ty, Lang::Held) && !self.in_library(span) {
             owners = vec![self.table.inner(receiver.ty), self.lang(Lang::Cell, &[])];
@@ -189,11 +198,17 @@ impl<'a> Checker<'a> {
         span: Span,
     ) -> Checked<Draft<'a>> {
         let (draft, generics) = match method.name.name.as_str() {
-            "len" if self.is(receiver.ty, Lang::Vec) => {
-                (self.field(receiver, Vectors::LENGTH).after(vec![]), 0)
+            name @ ("len" | "is_empty") if self.is_sequence(receiver.ty) => {
+                let elements = self.as_slice(receiver, false);
+                (self.call_library("lifted", name, &[], vec![elements], span)?, 0)
             }
-            "len" if self.is_sequence(receiver.ty) => {
-                (self.as_slice(receiver, false).wrapped(Ty::U64, ExprKind::Len), 0)
+            "expect" if self.is(receiver.ty, Lang::Option) && args.len() == 1 => {
+                let code = self.reason(args.first())?;
+                return Ok(self.or_else(
+                    receiver,
+                    Draft::ready(Ty::NEVER, span, ExprKind::Reject { code }),
+                    span,
+                ));
             }
             "clone" => (receiver.after(vec![]), 0),
             "truncate" if self.table.is_integer(receiver.ty) => (self.truncate(receiver, method, span)?, 1),

@@ -41,6 +41,7 @@ mod parameters;
 mod path;
 mod pattern;
 mod place;
+mod range;
 mod record;
 mod sequence;
 mod shape;

@@ -3,7 +3,7 @@
 use cellc_ir::{Arith, Type};
 
 use super::Checker;
-use super::draft::Draft;
+use super::draft::{Draft, binding};
 use super::error::{Checked, Problem, Reported};
 use super::items::Lang;
 use super::ty::{Kind, Ty};
@@ -236,13 +236,42 @@ impl<'a> Checker<'a> {
         value: &'a ast::Expr,
         span: Span,
     ) -> Checked<Draft<'a>> {
+        if let (ast::ExprKind::Tuple(places), None) = (&place.kind, op) {
+            return Ok(self.assign_each(places, value, span));
+        }
         let place = self.infer(place);
         let writes = self.body.writes;
         let value = match op {
             None => self.check(value, place.ty),
             Some(op) => self.right_operand(op, &place, value, span)?,
         };
-        let (value_ty, value_writes) = (value.ty, self.body.writes != writes);
+        self.store(place, op, value, self.body.writes != writes, span)
+    }
+
+    /// `(a, b) = value` computes the value, then assigns its fields in order.
+    fn assign_each(&mut self, places: &'a [ast::Expr], value: &'a ast::Expr, span: Span) -> Draft<'a> {
+        let places: Vec<_> = places.iter().map(|place| self.infer(place)).collect();
+        let ty = self.table.make(Kind::Tuple, &places.iter().map(|place| place.ty).collect::<Vec<_>>());
+        let local = self.body.local("value", ty, false, value.span);
+        let mut statements = vec![self.check(value, ty).bound_to(binding(local, ty, span), None)];
+        for (position, place) in places.into_iter().enumerate() {
+            let whole = self.local(local, value.span);
+            let part = self.field(whole, position);
+            statements
+                .push(self.store(place, None, part, false, span).unwrap_or(Draft::failed(span)).statement());
+        }
+        Draft::block(statements, None, Ty::UNIT, span)
+    }
+
+    fn store(
+        &mut self,
+        place: Draft<'a>,
+        op: Option<Arith>,
+        value: Draft<'a>,
+        value_writes: bool,
+        span: Span,
+    ) -> Checked<Draft<'a>> {
+        let value_ty = value.ty;
         self.body.writes += 1;
         if self.table.kind(place.ty) == Kind::Slice {
             let error = Problem::Unsized.at(place.span, "a range cannot be assigned to");

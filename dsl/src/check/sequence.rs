@@ -40,22 +40,26 @@ impl<'a> Checker<'a> {
     /// Whether it is one of the library's functions of slices or of vectors.
     pub fn is_of_sequence(&self, function: FnDefId) -> bool {
         let module = self.items.functions[function].home.scope.module;
-        ["bytes", "slice", "vec"].iter().any(|name| self.items.std[name] == module)
+        ["ascii", "bytes", "parts", "slice", "vec"].iter().any(|name| self.items.std[name] == module)
     }
 
     /// An argument of such a function. For a `&[T]` any sequence will do, and so will one `T`.
-    pub fn sequence_argument(&mut self, arg: &'a ast::Expr, ty: Ty) -> Draft<'a> {
+    /// `changed` is the receiver, if the function may change it.
+    pub fn sequence_argument(&mut self, arg: &'a ast::Expr, ty: Ty, changed: Option<Span>) -> Draft<'a> {
         let is_shared = self.table.kind(ty) == Kind::Ref { mutable: false };
         if !is_shared || self.table.kind(self.table.inner(ty)) != Kind::Slice {
             return self.check(arg, ty);
         }
         let element = self.table.inner(self.table.inner(ty));
         let value = self.infer(arg);
-        let mut value = self.dereferenced(value);
+        // What is passed without `&` is a copy, which can be observed only in `v.extend(v)` and the like.
+        let is_copy = !matches!(self.table.kind(value.ty), Kind::Ref { .. } | Kind::Slice)
+            && changed
+                .is_some_and(|changed| self.sources.text(arg.span).starts_with(self.sources.text(changed)));
+        let value = if is_copy { value.after(vec![]) } else { self.dereferenced(value) };
         let is_known = !self.table.is_unknown(element) && !self.table.is_unknown(value.ty);
         if is_known && self.table.unify(value.ty, element) {
-            let array = self.table.array(element, 1);
-            value = value.wrapped(array, |only| ExprKind::Array(vec![*only]));
+            return self.borrow(value, false).wrapped(ty, ExprKind::Coerce);
         }
         let value = if self.is_sequence(value.ty) { self.as_slice(value, false) } else { value };
         self.coerce(value, ty)

@@ -102,7 +102,10 @@ impl<'a> Machine<'a> {
     pub fn coerce(&mut self, reference: &'a Expr, to: TypeId) -> Eval {
         let bytes = self.value(reference)?;
         let types = &self.module.types;
-        if let (Type::Ref { target, .. }, Type::Slice { .. }) = (&types[reference.ty], &types[to]) {
+        if let (Type::Ref { target, .. }, Type::Slice { element, .. }) = (&types[reference.ty], &types[to]) {
+            if target == element {
+                return Ok(Slice { start: Pointer::decode(&bytes)?, length: 1 }.encode());
+            }
             return Ok(self.elements_at(Pointer::decode(&bytes)?, *target)?.encode());
         }
         Ok(bytes)

@@ -60,7 +60,7 @@ impl<'a> Lowering<'a> {
                 Ok(self.deliver(&place, destination))
             }
             Subslice { slice, start, end } => self.subslice(slice, start.as_deref(), end.as_deref()),
-            Len(slice) => Ok(self.value(slice)?.parts[1].into()),
+            Len(slice) => self.length(slice).map(Scalars::from),
             Record { variant, fields, rest } => match destination {
                 Some(place) => self.build_record(place, *variant, fields, rest.as_deref()).map(nothing),
                 None => self.view_record(expr.ty, *variant, fields, rest.as_deref()),

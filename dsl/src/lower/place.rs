@@ -146,11 +146,13 @@ impl<'a> Lowering<'a> {
 
     fn coerce(&mut self, reference: &'a Expr, to: TypeId) -> Flow<Place> {
         let (types, place) = (&self.module.types, self.place(reference)?);
-        let (&Type::Ref { target, .. }, Type::Slice { .. }) = (&types[reference.ty], &types[to]) else {
+        let (&Type::Ref { target, .. }, &Type::Slice { element, .. }) = (&types[reference.ty], &types[to])
+        else {
             return Ok(Place { ty: to, ..place });
         };
         let owner = self.referent(target, &place)?;
-        let (first, length) = self.elements(&owner);
+        let (first, length) =
+            if target == element { (owner, Operand::Word(1)) } else { self.elements(&owner) };
         Ok(self.slice_of(to, &first, length))
     }
 

@@ -13,7 +13,7 @@ use super::condition::Otherwise;
 use super::function::Lowering;
 use super::loops::Count;
 use super::place::{Place, TEMPORARY};
-use crate::tree::{Allocator, Vectors};
+use crate::tree::{Allocator, Expr, ExprKind, Vectors};
 
 type Visit<'v, 'a> = &'v dyn Fn(&mut Lowering<'a>, &Place, TypeId) -> Flow<()>;
 
@@ -50,6 +50,20 @@ impl<'a> Lowering<'a> {
         };
         let offset = self.builder.binary(Binary::Minu, offset, last);
         (Place::memory(ty, self.builder.offset(Operand::Arena(0), offset), owner), count)
+    }
+
+    /// The length of a slice. That of a whole vector is one load, with no address to clamp.
+    pub fn length(&mut self, slice: &'a Expr) -> Flow<Operand> {
+        if let ExprKind::Coerce(reference) = &slice.kind
+            && let Type::Ref { target, .. } = self.types()[reference.ty]
+            && self.vector_element(target).is_some()
+        {
+            let reference = self.place(reference)?;
+            let vector = self.referent(target, &reference)?;
+            let length = self.field(&vector, 0, Vectors::LENGTH);
+            return Ok(self.read(&length).parts[0]);
+        }
+        Ok(self.value(slice)?.parts[1])
     }
 
     pub fn vector_index(&mut self, vector: &Place, element: TypeId, index: Operand) -> Flow<Place> {

@@ -153,6 +153,7 @@ impl Slip<'_> {
             ("var", _) if wants(Rule::semicolon) => "a variable is declared with `let` or `let mut`",
             ("move", "|" | "||") => "a closure never outlives its call; leave `move` out",
             ("unsafe", _) | (_, "unsafe") => "Cell has no `unsafe`",
+            ("vec", "!") => "Cell has no macros; write `[1, 2, 3].to_vec()` or `Vec::new()`",
             (_, "!") if !wants_operand => {
                 "Cell has no macros; to check a condition, write `require condition;`"
             }

@@ -1,5 +1,5 @@
-//! Reads a value from where it came from: a load takes the word that was stored, and whatever reads a
-//! copy reads the original. The stores and copies then often have no reader left.
+//! Reads a value from where it came from: a load takes the word that was stored or just loaded, and
+//! whatever reads a copy reads the original. The stores and copies then often have no reader left.
 
 use rustc_hash::FxHashMap;
 
@@ -17,7 +17,9 @@ pub fn run(function: &mut Function, program: &Program) -> bool {
         for (index, inst) in function.blocks[block].insts.iter().enumerate() {
             let point = map.point(block, index);
             for touch in map.pointers.touches(inst, program).into_iter().filter(|touch| !touch.writes) {
-                if let Some(origin) = search.origin(inst, &touch, point) {
+                if let Some(origin) =
+                    search.origin(inst, &touch, point).or_else(|| search.loaded(inst, &touch, point))
+                {
                     found.entry(count).or_default().push((touch, origin));
                 }
             }
@@ -54,7 +56,24 @@ struct Search<'a> {
     origins: FxHashMap<usize, Touch>,
 }
 
+/// How many reads back a load is reused. A word that is kept for longer would only be spilled.
+const RECENT_READS: usize = 8;
+
 impl Search<'_> {
+    fn loaded(&self, inst: &Inst, read: &Touch, point: Point) -> Option<Origin> {
+        let Op::Load { ty, .. } = inst.op else { return None };
+        let recent = during(self.map.reads(read.region), 0..point.time).iter().rev().take(RECENT_READS);
+        recent.filter(|(at, earlier)| earlier.at == read.at && at.dominates(point, self.cfg)).find_map(
+            |(at, _)| {
+                let load = &self.function.blocks[at.block].insts[at.index];
+                let since = self.map.between(*at, point, self.function, self.cfg);
+                let is_same = matches!(load.op, Op::Load { ty: own, .. } if own == ty)
+                    && !may_overlap_any(during(self.map.writes(read.region), since), read);
+                is_same.then(|| Origin::Word(load.results[0].into()))
+            },
+        )
+    }
+
     fn origin(&mut self, inst: &Inst, read: &Touch, point: Point) -> Option<Origin> {
         if read.region == Region::READ_ONLY {
             return None;

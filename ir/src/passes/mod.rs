@@ -27,7 +27,9 @@ mod unroll;
 use cranelift_entity::{PrimaryMap, SecondaryMap};
 
 use self::inline::Summary;
-use crate::{FuncId, Function, Goal, Inst, Op, Opt, OptLevel, Options, Program, SlotId, lower};
+use crate::{
+    Access, FuncId, Function, Goal, Input, Inst, Op, Opt, OptLevel, Options, Program, SlotId, lower,
+};
 
 /// The most instructions that inlining and unrolling may give one function.
 pub const MOST_INSTRUCTIONS: usize = 200_000;
@@ -74,7 +76,7 @@ pub fn optimise(program: &mut Program, options: &Options) -> Result<(), TooLarge
             if options.is_on(Opt::LoadPlanning) && reads::answer_existence(function) || is_marked {
                 improve(function, program, options, true)?;
             }
-            if options.is_on(Opt::Hoisting) && hoist::run(function) {
+            if options.is_on(Opt::Hoisting) && hoist::run(function, program) {
                 tidy(function, program, options);
             }
             Ok(())
@@ -172,8 +174,10 @@ fn tidy(function: &mut Function, program: &Program, options: &Options) -> bool {
 }
 
 fn improve_memory(function: &mut Function, program: &Program, options: &Options) -> bool {
-    let has_writes =
-        function.insts().any(|inst| matches!(inst.op, Op::Store { .. } | Op::Copy { .. } | Op::Zero));
+    let has_writes = function
+        .insts()
+        .any(|inst| matches!(inst.op, Op::Store { .. } | Op::Copy { .. } | Op::Zero))
+        || function.inputs.iter().any(|input| matches!(input, Input::Pointer { access: Access::Write, .. }));
     if has_writes && options.is_on(Opt::CopyElision) {
         let changed = forward::run(function, program) | dead_stores::run(function, program);
         // A value that can stay where it is should not be loaded into registers first.

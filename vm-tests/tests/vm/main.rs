@@ -1,13 +1,16 @@
 //! Scripts on whole transactions. One binary, as each is slow to link.
 
+mod bytes;
 mod cases;
 mod division;
 mod entries;
 mod examples;
 mod frames;
 mod independence;
+mod lifted;
 mod manual;
 mod mutation;
 mod nominal;
+mod slice_costs;
 mod wide;
 mod witnesses;

@@ -225,6 +225,9 @@ impl Builder<'_> {
                 let (types, all) =
                     (&self.context.module.types, Step::Range { bounds: Bounds::ANY, exact: true });
                 let path = match (&types[reference.ty], &types[ty]) {
+                    (Type::Ref { target, .. }, Type::Slice { element, .. }) if target == element => {
+                        Path::default()
+                    }
                     (&Type::Ref { target, .. }, Type::Slice { .. }) if self.is_vector(target) => {
                         Path::of(Step::Block).then(all)
                     }

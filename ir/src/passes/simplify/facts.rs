@@ -273,6 +273,12 @@ impl Facts {
         if x.min >= y.max || self.is_at_least(a, b) {
             set &= !order::BELOW;
         }
+        if self.is_step_below(a, b) {
+            set &= order::BELOW;
+        }
+        if self.is_step_below(b, a) {
+            set &= order::ABOVE;
+        }
         let ((base, offset), (other_base, other_offset)) = (self.linear(a), self.linear(b));
         if x.max < y.min || x.min > y.max || base == other_base && offset != other_offset {
             set &= !order::EQUAL;
@@ -285,6 +291,13 @@ impl Facts {
         }
         let wanted = order::of(condition.relation);
         (set & wanted == 0 || set & !wanted == 0).then_some(set & wanted != 0)
+    }
+
+    /// Whether `a` is `x - c`, which does not wrap, for an `x <= b`.
+    fn is_step_below(&self, a: Operand, b: Operand) -> bool {
+        self.with_constant(a, Binary::Add).is_some_and(|(x, c)| {
+            (1..=self.range(x).min).contains(&c.wrapping_neg()) && self.order(x, b) & order::ABOVE == 0
+        })
     }
 
     /// Whether `a >= b` follows from how one is computed from the other.

@@ -153,6 +153,9 @@ impl Simplifier<'_> {
                 };
                 return undone(a, b).or_else(|| undone(b, a));
             }
+            (Rotr, ..) if let Some([Word(0), amount]) = self.facts.binary(b, Sub) => {
+                return Some(self.of(Rotl, a, amount));
+            }
             (Sub, ..) => {}
             _ => return None,
         }

@@ -6,6 +6,7 @@
 
 mod borrows;
 mod conditions;
+mod counters;
 mod division;
 mod facts;
 mod fold;
@@ -112,8 +113,11 @@ struct Simplifier<'a> {
 
 impl Simplifier<'_> {
     fn enter(&mut self, block: BlockId, cfg: &Cfg) {
-        if block == Function::ENTRY || cfg.is_loop_head(block) {
+        if block == Function::ENTRY {
             return;
+        }
+        if cfg.is_loop_head(block) {
+            return self.bound_counters(block, cfg);
         }
         let arrivals = std::mem::take(&mut self.arrivals[block]);
         let blocks = &self.function.blocks;
