@@ -114,6 +114,8 @@ pub struct Entry {
     pub function: FnId,
     /// The `output` parameters.
     pub outputs: Vec<(LocalId, Count)>,
+    /// The `witness` parameters.
+    pub witness: Vec<LocalId>,
     /// `#[allow(shared_outputs)]`
     pub shared_outputs: bool,
 }

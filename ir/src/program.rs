@@ -54,6 +54,14 @@ impl Program {
         self.functions.last().expect("a program has an entry").0
     }
 
+    /// Whether the block calls a `#[cold]` function.
+    pub fn is_cold(&self, block: &Block) -> bool {
+        block
+            .insts
+            .iter()
+            .any(|inst| matches!(inst.op, Op::Call(id) if self.functions[id].inline == Inline::Cold))
+    }
+
     /// Changes one function while the rest of the program, and so all its callees, can be read.
     pub fn edit<R>(&mut self, id: FuncId, change: impl FnOnce(&mut Function, &Program) -> R) -> R {
         let blank = Signature { parameters: vec![], result: Types::UNIT };
@@ -98,6 +106,8 @@ pub enum Inline {
     ByCost,
     Always,
     Never,
+    /// Never, and a block that calls it hardly ever runs.
+    Cold,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]

@@ -197,6 +197,7 @@ fn alu_imm_fields(op: AluImm) -> (u32, u32, u32) {
         AluImm::Rori => (0x13, 5, 0x600),
         AluImm::Roriw => (0x1b, 5, 0x600),
         AluImm::Slliw => (0x1b, 1, 0),
+        AluImm::Srliw => (0x1b, 5, 0),
         AluImm::SlliUw => (0x1b, 1, 0x080),
         AluImm::Bseti => (0x13, 1, 0x280),
         AluImm::Bclri => (0x13, 1, 0x480),
@@ -344,7 +345,7 @@ mod tests {
             Unary::iter().for_each(|op| assert_decodes(Inst::Unary(op, rd, a), op, &[rd, a], None));
             for op in AluImm::iter() {
                 let range = match op {
-                    AluImm::Roriw | AluImm::Slliw => 0..32,
+                    AluImm::Roriw | AluImm::Slliw | AluImm::Srliw => 0..32,
                     AluImm::Addi => -2048..2048,
                     _ if alu_imm_fields(op).1 % 4 == 1 => 0..64,
                     _ => -40..40,

@@ -236,6 +236,7 @@ pub enum AluImm {
     Rori,
     Roriw,
     Slliw,
+    Srliw,
     #[strum(serialize = "slli.uw")]
     SlliUw,
     Bseti,

@@ -134,7 +134,8 @@ impl Generator<'_> {
     fn compile(&mut self, id: FuncId, function: Function) -> Result<Compiled, Error> {
         let cfg = Cfg::new(&function);
         let (is_entry, shares) = (id == self.program.entry(), self.options.is_on(Opt::SharedStorage));
-        let selected = select::select(&function, &cfg, &self.constants, self.options.goal(), is_entry);
+        let selected =
+            select::select(self.program, &function, &cfg, &self.constants, self.options.goal(), is_entry);
         let analysis = Analysis::new(&selected, &cfg, &self.clobbers);
         // Whether an access lies beyond an immediate's reach shows only once the spills are known.
         let mut usable = RegSet::GENERAL;

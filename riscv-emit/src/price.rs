@@ -14,6 +14,8 @@ pub struct Price(Cost);
 impl Price {
     /// Only bytes matter on the way to a rejection.
     pub const REJECTING: Self = Self(0);
+    /// Around a call of a `#[cold]` function.
+    pub const COLD: Self = Self(1);
 
     /// CKB charges a cycle for loading four bytes. A loop is taken to run eight times.
     pub fn new(goal: Goal, loop_depth: u32) -> Self {

@@ -6,7 +6,7 @@ use std::sync::{Arc, LazyLock};
 
 use ckb_chain_spec::consensus::{Consensus, ConsensusBuilder};
 use ckb_mock_tx_types::{MockTransaction, ReprMockTransaction, Resource};
-use ckb_script::{TxData, TxVerifyEnv};
+use ckb_script::{TransactionScriptsVerifier, TxData, TxVerifyEnv};
 use ckb_types::core::cell::resolve_transaction;
 use ckb_types::core::hardfork::HardForks;
 
@@ -54,6 +54,14 @@ impl Transaction {
     pub fn to_json(&self) -> String {
         let repr = ReprMockTransaction::from(MockTransaction::clone(&self.mock));
         serde_json::to_string_pretty(&repr).expect("a transaction has a JSON form") + "\n"
+    }
+
+    /// Runs every script with the code that the transaction itself names, and gives their cycles.
+    pub fn verify(&self, max_cycles: u64) -> Result<u64, String> {
+        let TxData { rtx, info } = &self.data;
+        let (cells, environment) = (info.data_loader.clone(), info.tx_env.clone());
+        let verifier = TransactionScriptsVerifier::new(rtx.clone(), cells, CONSENSUS.clone(), environment);
+        verifier.verify(max_cycles).map_err(|error| error.to_string())
     }
 
     pub(crate) fn resolve(mock: MockTransaction) -> Result<Self, TransactionError> {

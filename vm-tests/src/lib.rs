@@ -40,6 +40,10 @@ pub struct Build {
 
 impl Subject {
     pub fn new(name: &str, text: &str) -> Result<Self, String> {
+        Self::under(settings(), name, text)
+    }
+
+    pub fn under(settings: Vec<Options>, name: &str, text: &str) -> Result<Self, String> {
         let source = SourceFile { name: name.into(), text: text.into() };
         let script = cellc_driver::analyse(&source, &mut |_| Err("a test has one file".into()));
         let script = script.map_err(|error| error.to_string())?;
@@ -48,7 +52,7 @@ impl Subject {
             let flags = options.to_string();
             Build::new(&script, options).map_err(|error| format!("[{flags}] {error}"))
         };
-        Ok(Self { builds: settings().into_iter().map(build).collect::<Result<_, _>>()?, script })
+        Ok(Self { builds: settings.into_iter().map(build).collect::<Result<_, _>>()?, script })
     }
 
     /// `options` are one of the [`settings`].

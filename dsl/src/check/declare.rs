@@ -62,7 +62,7 @@ impl<'a> Checker<'a> {
         let never = def
             .attributes
             .iter()
-            .find(|attribute| matches!(attribute.kind, AttributeKind::Inline(Inline::Never)));
+            .find(|attribute| matches!(attribute.kind, AttributeKind::Inline(Inline::Never | Inline::Cold)));
         let closure = def.ast.params.iter().find(|param| closure_type(def.ast, param).is_some());
         if let Some((never, closure)) = never.zip(closure) {
             let error = Problem::Closure.at(never.span, "a function that takes a closure is always inlined");

@@ -274,6 +274,9 @@ impl<'a> Checker<'a> {
     fn entry(&mut self, plan: &Plan) -> Checked<Entry> {
         let function = self.instance(plan.def, vec![], plan.span)?;
         let params = plan.params.iter().zip(&self.module.functions[function].params);
+        let witness = params.clone().filter_map(|(&(supply, _), &local)| {
+            matches!(supply, Supply::Bytes { source: ParamSource::Witness, .. }).then_some(local)
+        });
         let outputs = params.filter_map(|(&(supply, _), &local)| match supply {
             Supply::Cells { source: GROUP_OUTPUT, count, .. } => Some((local, count)),
             _ => None,
@@ -281,6 +284,6 @@ impl<'a> Checker<'a> {
         let attributes = self.items.functions[plan.def].attributes;
         let shared_outputs =
             attributes.iter().any(|attribute| matches!(attribute.kind, AttributeKind::AllowSharedOutputs));
-        Ok(Entry { function, outputs: outputs.collect(), shared_outputs })
+        Ok(Entry { function, outputs: outputs.collect(), witness: witness.collect(), shared_outputs })
     }
 }

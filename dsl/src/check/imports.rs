@@ -97,7 +97,7 @@ impl<'a> Items<'a> {
             Def::Broken => return Ok(Def::Broken),
             Def::Std => match self.std.get(text) {
                 Some(&id) => return Ok(Def::Module(id)),
-                None => ("std", Some(Owner::Std)),
+                None => ("std", None),
             },
             Def::Module(id) => match self.modules[id.0].names.get(text) {
                 Some(binding) if binding.public || self.sees(from, id) => return Ok(binding.def),

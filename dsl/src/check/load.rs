@@ -53,8 +53,14 @@ const LIBRARY: Modules = &library![
 
 /// Modules that are read only if the program, or another of these, has one of the words beside them.
 /// A module comes before those that it uses.
-const ON_REQUEST: &[(&[&str], Modules)] =
-    &[(&["hash"], &library!["hash"]), (&["hash_blake2b"], &library!["hash_blake2b"])];
+const ON_REQUEST: &[(&[&str], Modules)] = &[
+    (&["secp256k1"], &library!["secp256k1", "secp256k1_field", "secp256k1_inverse", "secp256k1_limbs"]),
+    (&["secp256k1"], &library!["secp256k1_multiply", "secp256k1_point", "secp256k1_scalar"]),
+    (&["hash"], &library!["hash", "hash_keccak256", "hash_ripemd160"]),
+    (&["sighash_all", "sighash_all_keeping"], &library!["sighash"]),
+    (&["hash_blake2b"], &library!["hash_blake2b"]),
+    (&["hash_sha256"], &library!["hash_sha256", "hash_blocks"]),
+];
 
 pub struct Parsed {
     pub name: String,

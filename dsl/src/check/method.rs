@@ -7,7 +7,6 @@ use super::call::Callee;
 use super::draft::Draft;
 use super::error::{Checked, Problem, Reported, suggest};
 use super::items::{Def, Head, Home, Lang, ModuleId};
-use super::not_built::{self, Owner};
 use super::place::{HELD_CELL, HELD_VALUE};
 use super::ty::{Kind, Ty};
 use super::written::Scope;
@@ -75,13 +74,6 @@ impl<'a> Checker<'a> {
                 names.extend(
                     adt.variants.iter().filter(|_| adt.is_enum).map(|variant| variant.name.name.as_str()),
                 );
-            }
-            let owner = match () {
-                _ if self.is(ty, Lang::Transaction) => Owner::Transaction,
-                _ => continue,
-            };
-            if let Some(error) = not_built::name(owner, text, name.span) {
-                return self.report(error);
             }
         }
         let error = Problem::UnknownMethod

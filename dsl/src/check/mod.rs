@@ -10,6 +10,7 @@
 //!   program's calls is not the depth of this code's.
 //! - A constant is computed when it is first needed, after all that it calls has been found sound.
 
+mod assign;
 mod body;
 mod call;
 mod coerce;

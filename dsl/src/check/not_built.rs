@@ -8,22 +8,17 @@ use crate::source::Span;
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Owner {
     Prelude,
-    Std,
     Ckb,
-    Transaction,
 }
 
 const NAMES: &[(Owner, &[&str])] = &[
     (Owner::Prelude, &["spawn", "try_spawn", "exec"]),
-    (Owner::Std, &["secp256k1"]),
     (Owner::Ckb, &["type_id", "spawn", "try_spawn", "exec"]),
-    (Owner::Transaction, &["sighash_all"]),
 ];
 
 /// The error for a name that was not found, if the language has it.
 pub fn name(owner: Owner, name: &str, span: Span) -> Option<Diagnostic> {
     let prefix = match owner {
-        Owner::Std => "std::",
         Owner::Ckb => "std::ckb::",
         _ => "",
     };

@@ -1,10 +1,10 @@
-//! Fields, elements, borrows and assignment.
+//! Fields, elements and borrows.
 
 use cellc_ir::{Arith, Type};
 
 use super::Checker;
-use super::draft::{Draft, binding};
-use super::error::{Checked, Problem, Reported};
+use super::draft::Draft;
+use super::error::{Checked, Problem};
 use super::items::Lang;
 use super::ty::{Kind, Ty};
 use crate::source::Span;
@@ -227,80 +227,5 @@ impl<'a> Checker<'a> {
         }
         let error = Problem::ConstantFails.at(span, message).label("this would always reject");
         self.fail(error.hint("indexes count from 0, and a range leaves out its end"))
-    }
-
-    pub fn assign(
-        &mut self,
-        place: &'a ast::Expr,
-        op: Option<Arith>,
-        value: &'a ast::Expr,
-        span: Span,
-    ) -> Checked<Draft<'a>> {
-        if let (ast::ExprKind::Tuple(places), None) = (&place.kind, op) {
-            return Ok(self.assign_each(places, value, span));
-        }
-        let place = self.infer(place);
-        let writes = self.body.writes;
-        let value = match op {
-            None => self.check(value, place.ty),
-            Some(op) => self.right_operand(op, &place, value, span)?,
-        };
-        self.store(place, op, value, self.body.writes != writes, span)
-    }
-
-    /// `(a, b) = value` computes the value, then assigns its fields in order.
-    fn assign_each(&mut self, places: &'a [ast::Expr], value: &'a ast::Expr, span: Span) -> Draft<'a> {
-        let places: Vec<_> = places.iter().map(|place| self.infer(place)).collect();
-        let ty = self.table.make(Kind::Tuple, &places.iter().map(|place| place.ty).collect::<Vec<_>>());
-        let local = self.body.local("value", ty, false, value.span);
-        let mut statements = vec![self.check(value, ty).bound_to(binding(local, ty, span), None)];
-        for (position, place) in places.into_iter().enumerate() {
-            let whole = self.local(local, value.span);
-            let part = self.field(whole, position);
-            statements
-                .push(self.store(place, None, part, false, span).unwrap_or(Draft::failed(span)).statement());
-        }
-        Draft::block(statements, None, Ty::UNIT, span)
-    }
-
-    fn store(
-        &mut self,
-        place: Draft<'a>,
-        op: Option<Arith>,
-        value: Draft<'a>,
-        value_writes: bool,
-        span: Span,
-    ) -> Checked<Draft<'a>> {
-        let value_ty = value.ty;
-        self.body.writes += 1;
-        if self.table.kind(place.ty) == Kind::Slice {
-            let error = Problem::Unsized.at(place.span, "a range cannot be assigned to");
-            return self.fail(error.label("its length is not fixed").hint("use `copy_from_slice`"));
-        }
-        Ok(Draft::new(Ty::UNIT, span, move |checker, _| {
-            let (place, value) = (checker.finish_place(place, true)?, checker.finish(value)?);
-            if !checker.is_place(&place) {
-                return Err(checker.no_place(place.span));
-            }
-            op.map(|op| checker.need_division(op, place.ty, span)).transpose()?;
-            if value_writes && checker.lies_in_vector(&place) {
-                return Ok(checker.assign_in_steps(place, op, value, value_ty, span));
-            }
-            Ok(ExprKind::Assign { place: Box::new(place), op, value: Box::new(value) })
-        }))
-    }
-
-    fn is_place(&self, expr: &Expr) -> bool {
-        match &expr.kind {
-            ExprKind::Local(_) | ExprKind::Deref(_) => true,
-            ExprKind::Index { base, .. } => self.is_view(base.ty) || self.is_place(base),
-            ExprKind::Field { base, .. } => self.is_place(base),
-            _ => false,
-        }
-    }
-
-    fn no_place(&mut self, span: Span) -> Reported {
-        let error = Problem::Immutable.at(span, "cannot assign to this").label("it is a value, not a place");
-        self.report(error.hint("assign to one variable, field or element at a time"))
     }
 }

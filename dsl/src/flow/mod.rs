@@ -4,6 +4,7 @@ mod borrow;
 mod locks;
 mod outputs;
 mod paths;
+mod signing;
 #[cfg(test)]
 mod tests;
 mod visit;
@@ -21,6 +22,8 @@ enum FlowError {
     NothingRequired = 410,
     SharedOutputs = 411,
     GroupOutputsInLock = 412,
+    SighashInAction = 420,
+    WitnessUnsigned = 421,
     KeptPastBlock = 501,
     KeptPastStatement = 502,
     ReturnsLocal = 503,
@@ -47,6 +50,7 @@ pub fn check(program: &Program) -> Vec<Diagnostic> {
     if program.kind == ScriptKind::Lock {
         locks::check(program, &calls, &mut errors);
     }
+    signing::check(program, &calls, &mut errors);
     borrow::check(program, &calls, &mut errors);
     errors.sort_by_key(|error| (error.primary.span, error.code));
     // Each instance of a generic function has the same faults.

@@ -62,6 +62,9 @@ impl<'a> Lowering<'a> {
             Intrinsic::AsElements => {
                 let bytes = self.place(&args[0])?;
                 let Scalars { parts, reach } = self.read(&bytes);
+                let element = self.types()[ty].children()[0];
+                let array = self.byte_array(element);
+                self.converts(array, element);
                 Ok(Place::of(ty, Scalars { parts: smallvec![parts[0], self.scalar(&args[1])?], reach }))
             }
             _ => {

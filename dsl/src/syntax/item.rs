@@ -102,6 +102,7 @@ impl Reader {
             ("inline", [], None) => AttributeKind::Inline(Inline::ByCost),
             ("inline", ["always"], None) => AttributeKind::Inline(Inline::Always),
             ("inline", ["never"], None) => AttributeKind::Inline(Inline::Never),
+            ("cold", [], None) => AttributeKind::Inline(Inline::Cold),
             ("allow", ["shared_outputs"], None) => AttributeKind::AllowSharedOutputs,
             ("word", [], None) => AttributeKind::Word,
             ("derive", _, None) => AttributeKind::Derive(names),
@@ -114,7 +115,7 @@ impl Reader {
             ("unroll", ..) => return Err(bad_attribute("this attribute belongs on a loop", span)),
             _ => {
                 return Err(bad_attribute("Cell has no such attribute", span).hint(
-                    "there are `inline(always)`, `inline(never)`, `unroll`, `tag = N`, `allow(shared_outputs)` and `derive(…)`",
+                    "there are `inline(always)`, `inline(never)`, `cold`, `unroll`, `tag = N`, `allow(shared_outputs)` and `derive(…)`",
                 ));
             }
         })

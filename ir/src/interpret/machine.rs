@@ -178,7 +178,7 @@ impl<'a> Machine<'a> {
         for region in callee.reads {
             match callee.function.inline {
                 Inline::Always => caller.keep_read(region),
-                Inline::ByCost | Inline::Never => self.memory.end_life(region),
+                Inline::ByCost | Inline::Never | Inline::Cold => self.memory.end_life(region),
             }
         }
     }

@@ -5,12 +5,19 @@ use rustc_hash::FxHashMap;
 
 use super::memory_map::{MemoryMap, Point, Region, SEARCH_LIMIT, Touch, during, may_overlap_any};
 use crate::cfg::Cfg;
-use crate::{Builder, Function, Inst, Op, Operand, Program};
+use crate::{Builder, Function, Inst, Op, Operand, Program, Scalar, Value};
 
 pub fn run(function: &mut Function, program: &Program) -> bool {
     let cfg = Cfg::new(function);
     let map = MemoryMap::new(function, &cfg, program);
-    let mut search = Search { function, program, cfg: &cfg, map: &map, origins: FxHashMap::default() };
+    let mut search = Search {
+        function,
+        program,
+        cfg: &cfg,
+        map: &map,
+        origins: FxHashMap::default(),
+        loads: FxHashMap::default(),
+    };
     let mut found: FxHashMap<usize, Vec<(Touch, Origin)>> = FxHashMap::default();
     let mut count = 0;
     for &block in &cfg.order {
@@ -18,7 +25,7 @@ pub fn run(function: &mut Function, program: &Program) -> bool {
             let point = map.point(block, index);
             for touch in map.pointers.touches(inst, program).into_iter().filter(|touch| !touch.writes) {
                 if let Some(origin) =
-                    search.origin(inst, &touch, point).or_else(|| search.loaded(inst, &touch, point))
+                    search.origin(inst, &touch, point).or_else(|| search.repeats(inst, &touch, point))
                 {
                     found.entry(count).or_default().push((touch, origin));
                 }
@@ -54,24 +61,30 @@ struct Search<'a> {
     map: &'a MemoryMap,
     /// Where the copy at each time now reads, so that a chain of copies collapses in one pass.
     origins: FxHashMap<usize, Touch>,
+    /// The latest load from each address that had to stay, and its result.
+    loads: FxHashMap<(Operand, i64, Scalar), (Point, Value)>,
 }
 
-/// How many reads back a load is reused. A word that is kept for longer would only be spilled.
+/// How many reads back a load of another block is reused. A word that is kept for longer would only be spilled.
 const RECENT_READS: usize = 8;
 
 impl Search<'_> {
-    fn loaded(&self, inst: &Inst, read: &Touch, point: Point) -> Option<Origin> {
-        let Op::Load { ty, .. } = inst.op else { return None };
-        let recent = during(self.map.reads(read.region), 0..point.time).iter().rev().take(RECENT_READS);
-        recent.filter(|(at, earlier)| earlier.at == read.at && at.dominates(point, self.cfg)).find_map(
-            |(at, _)| {
-                let load = &self.function.blocks[at.block].insts[at.index];
-                let since = self.map.between(*at, point, self.function, self.cfg);
-                let is_same = matches!(load.op, Op::Load { ty: own, .. } if own == ty)
-                    && !may_overlap_any(during(self.map.writes(read.region), since), read);
-                is_same.then(|| Origin::Word(load.results[0].into()))
-            },
-        )
+    /// Value numbering does this for memory that nothing can write.
+    fn repeats(&mut self, inst: &Inst, read: &Touch, point: Point) -> Option<Origin> {
+        let (Op::Load { ty, .. }, false) = (inst.op, read.region == Region::READ_ONLY) else { return None };
+        let own = (point, inst.results[0]);
+        let earlier = self.loads.entry((read.at.base, read.at.offset, ty)).or_insert(own);
+        let (at, value) = *earlier;
+        let is_near = at.block == point.block
+            || during(self.map.reads(read.region), at.time..point.time).len() <= RECENT_READS;
+        let is_same = value != own.1 && is_near && at.dominates(point, self.cfg) && {
+            let since = self.map.between(at, point, self.function, self.cfg);
+            !may_overlap_any(during(self.map.writes(read.region), since), read)
+        };
+        if !is_same {
+            *earlier = own;
+        }
+        is_same.then_some(Origin::Word(value.into()))
     }
 
     fn origin(&mut self, inst: &Inst, read: &Touch, point: Point) -> Option<Origin> {

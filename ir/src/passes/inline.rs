@@ -4,12 +4,15 @@
 use cranelift_entity::{EntityRef, SecondaryMap};
 
 use super::duplicate::add_copies;
-use super::{MOST_INSTRUCTIONS, TooLarge, size};
+use super::{MOST_INSTRUCTIONS, TooLarge, frequency, size};
 use crate::cfg::Cfg;
 use crate::{
-    Builder, Edge, FuncId, Function, Goal, Inline, Inst, Op, Operand, Opt, Options, Program, Site, SlotId,
-    Terminator,
+    BlockId, Builder, Edge, FuncId, Function, Goal, Inline, Inst, Op, Operand, Opt, Options, Program, Site,
+    SlotId, Terminator,
 };
+
+/// Beside a body larger than this a call costs next to nothing, however often it runs.
+const LARGEST_HOT_CALLEE: usize = 256;
 
 /// What inlining needs to know of a finished function.
 #[derive(Clone, Copy, Default)]
@@ -34,8 +37,39 @@ pub fn run(
     summaries: &SecondaryMap<FuncId, Summary>,
     options: &Options,
 ) -> Result<bool, TooLarge> {
-    let mut changed = false;
     let cfg = Cfg::new(function);
+    inline_where(function, &cfg, program, summaries, |call, callee, block| {
+        options.is_on(Opt::Inlining) && pays(call, callee, cfg.loop_depth(block), options.goal())
+    })
+}
+
+/// Inlines the calls that run so often that their own cycles far outweigh loading a copy. `calls` is
+/// how often the function runs.
+pub fn hot_calls(
+    function: &mut Function,
+    program: &Program,
+    summaries: &SecondaryMap<FuncId, Summary>,
+    calls: f32,
+) -> Result<bool, TooLarge> {
+    if function.callees().next().is_none() {
+        return Ok(false);
+    }
+    let cfg = Cfg::new(function);
+    let runs = frequency::of_blocks(function, &cfg, program);
+    inline_where(function, &cfg, program, summaries, |call, callee, block| {
+        let saved = 6 + call.args.len() + call.results.len();
+        callee.size <= LARGEST_HOT_CALLEE && calls * runs[block] * saved as f32 > 3.0 * callee.size as f32
+    })
+}
+
+fn inline_where(
+    function: &mut Function,
+    cfg: &Cfg,
+    program: &Program,
+    summaries: &SecondaryMap<FuncId, Summary>,
+    pays: impl Fn(&Inst, Summary, BlockId) -> bool,
+) -> Result<bool, TooLarge> {
+    let mut changed = false;
     let mut total = size(function);
     for &block in &cfg.order {
         let old = &mut function.blocks[block];
@@ -50,12 +84,8 @@ pub fn run(
             let (callee, summary) = (&program.functions[id], summaries[id]);
             let wanted = match callee.inline {
                 Inline::Always => true,
-                Inline::Never => false,
-                Inline::ByCost => {
-                    options.is_on(Opt::Inlining)
-                        && total < MOST_INSTRUCTIONS / 4
-                        && pays(&inst, summary, cfg.loop_depth(block), options.goal())
-                }
+                Inline::Never | Inline::Cold => false,
+                Inline::ByCost => total < MOST_INSTRUCTIONS / 4 && pays(&inst, summary, block),
             };
             if wanted {
                 total += summary.size;

@@ -4,6 +4,7 @@ mod carry_checks;
 mod control_flow;
 mod dead_code;
 mod dead_stores;
+mod demanded_bits;
 mod duplicate;
 mod evaluate;
 mod forward;
@@ -67,10 +68,15 @@ pub fn optimise(program: &mut Program, options: &Options) -> Result<(), TooLarge
         remove_unused_functions(program);
     }
     let calls = frequency::of_functions(program);
+    let mut summaries = SecondaryMap::<FuncId, Summary>::new();
     for id in program.functions.keys() {
         program.edit(id, |function, program| {
-            if options.is_on(Opt::Unrolling) && options.goal() == Goal::Cycles {
-                table_loops::mark(function, calls[id]);
+            let for_cycles = |opt| options.is_on(opt) && options.goal() == Goal::Cycles;
+            if for_cycles(Opt::Inlining) && inline::hot_calls(function, program, &summaries, calls[id])? {
+                improve(function, program, options, false)?;
+            }
+            if for_cycles(Opt::Unrolling) {
+                table_loops::mark(function, program, calls[id]);
             }
             let is_marked = function.blocks.values().any(|block| block.unroll);
             if options.is_on(Opt::LoadPlanning) && reads::answer_existence(function) || is_marked {
@@ -79,6 +85,7 @@ pub fn optimise(program: &mut Program, options: &Options) -> Result<(), TooLarge
             if options.is_on(Opt::Hoisting) && hoist::run(function, program) {
                 tidy(function, program, options);
             }
+            summaries[id] = Summary::of(function, 0);
             Ok(())
         })?;
     }
@@ -134,6 +141,10 @@ pub fn finish(program: &mut Program, options: &Options) {
             tidy(function, program, options);
             if options.is_on(Opt::LoadPlanning) {
                 length_words::run(function);
+            }
+            // Last, as the masks are what tells the other passes a value's range.
+            if options.is_on(Opt::ValueNumbering) && demanded_bits::run(function) {
+                dead_code::run(function);
             }
         });
     }

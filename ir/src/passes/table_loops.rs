@@ -7,7 +7,7 @@ use super::evaluate::Constants;
 use super::unroll::count_passes;
 use super::{frequency, inst_size};
 use crate::cfg::Cfg;
-use crate::{BlockId, Function, Op, Operand, Value};
+use crate::{BlockId, Function, Op, Operand, Program, Value};
 
 /// The most passes that a loop over a table may have, and the most instructions that it may become.
 const MOST_TABLE_PASSES: usize = 81;
@@ -16,7 +16,7 @@ const MOST_TABLE_INSTRUCTIONS: usize = 8000;
 const LOAD_CYCLES: f32 = 0.8;
 
 /// `calls` is how often the function runs.
-pub fn mark(function: &mut Function, calls: f32) {
+pub fn mark(function: &mut Function, program: &Program, calls: f32) {
     let cfg = Cfg::new(function);
     let mut runs = None;
     for &head in cfg.order.iter().filter(|&&block| cfg.is_loop_head(block)) {
@@ -26,7 +26,7 @@ pub fn mark(function: &mut Function, calls: f32) {
             continue;
         }
         let Some((saved, kept)) = table_work(function, &cfg, head) else { continue };
-        let runs = runs.get_or_insert_with(|| frequency::of_blocks(function, &cfg));
+        let runs = runs.get_or_insert_with(|| frequency::of_blocks(function, &cfg, program));
         if calls * runs[entry] * saved as f32 > kept as f32 * LOAD_CYCLES {
             let count = count_passes(function, &cfg, head, MOST_TABLE_INSTRUCTIONS / kept.max(1));
             function.blocks[head].unroll |= count.is_some_and(|count| count.passes <= MOST_TABLE_PASSES);

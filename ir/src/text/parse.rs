@@ -77,6 +77,8 @@ impl Parser {
             self.inline = Inline::Always;
         } else if line.eat("#[inline(never)]") {
             self.inline = Inline::Never;
+        } else if line.eat("#[cold]") {
+            self.inline = Inline::Cold;
         } else if line.eat("enum") {
             let name = line.name()?;
             let variants = line.list(BRACES, |line| {

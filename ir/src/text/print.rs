@@ -199,6 +199,7 @@ impl Program {
         match function.inline {
             Inline::ByCost => {}
             Inline::Always => writeln!(f, "#[inline(always)]")?,
+            Inline::Cold => writeln!(f, "#[cold]")?,
             Inline::Never => writeln!(f, "#[inline(never)]")?,
         }
         let parameters = signature.parameters.iter().map(|p| self.typed_name(&p.name, p.ty));

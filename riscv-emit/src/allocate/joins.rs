@@ -29,6 +29,16 @@ struct Guest {
 }
 
 impl Arrival<'_> {
+    /// The arrivals, dearest first, without cold ones if there are others. A cold edge can reload anything.
+    fn that_count(all: &[Self]) -> &[Self] {
+        let warm = all.partition_point(|arrival| arrival.price > Price::COLD);
+        if warm > 0 && all[warm..].iter().all(|arrival| arrival.price == Price::COLD) {
+            &all[..warm]
+        } else {
+            all
+        }
+    }
+
     fn source(&self, guest: Guest) -> VReg {
         guest.parameter.map_or(guest.value, |index| self.edge.args[index])
     }
@@ -43,7 +53,7 @@ impl<'a> Allocator<'a> {
     pub(super) fn enter_join(&mut self) -> Vec<Location> {
         let arrivals = self.arrivals();
         let span = self.cfg.is_loop_head(self.block).then(|| self.plan.loop_span(self.cfg, self.block));
-        let guests = self.guests(&arrivals, span.as_ref());
+        let guests = self.guests(Arrival::that_count(&arrivals), span.as_ref());
         self.seat_guests(&guests, &arrivals, span.is_some());
         if let Some(span) = span {
             self.open_loop(span, &guests);
@@ -118,9 +128,12 @@ impl<'a> Allocator<'a> {
 
     fn seat_guests(&mut self, guests: &[Guest], arrivals: &[Arrival], is_loop: bool) {
         let is_stored = |guest: Guest| {
-            guest.parameter.is_none()
-                && arrivals.iter().all(|arrival| arrival.contents.is_stored(guest.value))
+            let has_stored = |arrival: &Arrival| {
+                arrival.contents.is_stored(guest.value) || arrival.holders(guest).is_empty()
+            };
+            guest.parameter.is_none() && arrivals.iter().all(has_stored)
         };
+        let arrivals = Arrival::that_count(arrivals);
         let agreed = |reg, value| arrivals.iter().all(|arrival| arrival.contents.get(reg) == Some(value));
         self.registers.reset(Contents::default());
         for (reg, value) in arrivals[0].contents.iter() {

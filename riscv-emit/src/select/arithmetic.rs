@@ -42,7 +42,10 @@ impl Selector<'_> {
                 Some((inner, LOW_HALF)) => Some(on(inner, AluImm::SlliUw, Imm12::shift(word))),
                 _ => shift(AluImm::Slli, word),
             },
-            Binary::Shr => shift(AluImm::Srli, word),
+            Binary::Shr => match self.low_half_of(a).filter(|_| (1..32).contains(&word)) {
+                Some(inner) => Some(on(inner, AluImm::Srliw, Imm12::shift(word))),
+                None => shift(AluImm::Srli, word),
+            },
             Binary::Sar => shift(AluImm::Srai, word),
             Binary::Rotr => shift(AluImm::Rori, word),
             Binary::Rotl => shift(AluImm::Rori, word.wrapping_neg()),
@@ -209,6 +212,13 @@ impl Selector<'_> {
             (true, false) => self.apply(Kind::Alu(Alu::Mul), &inst.args, &[vreg(low)]),
             (false, _) => self.apply(Kind::Alu(Alu::Mulhu), &inst.args, &[vreg(high)]),
         }
+    }
+
+    /// The word that `operand` is the low half of. Two shifts often share such a mask, and neither needs it.
+    fn low_half_of(&self, operand: Operand) -> Option<Operand> {
+        let facts = self.facts[operand.value()?];
+        let (_, inst) = facts.definition.filter(|_| facts.uses <= 2 && !facts.needed)?;
+        (inst.op == Op::Binary(Binary::And) && inst.args[1] == Operand::Word(LOW_HALF)).then(|| inst.args[0])
     }
 
     fn operands(&self, operand: Operand, op: Binary) -> Option<[Operand; 2]> {

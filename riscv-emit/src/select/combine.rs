@@ -30,6 +30,7 @@ pub fn combine(function: &mut Function, cfg: &Cfg, zero: VReg, goal: Goal) {
         let insts = &mut function.blocks[id].insts;
         pair(insts);
         if goal == Goal::Cycles {
+            find_carries(insts);
             add_carries(insts, &uses);
         }
         check_first(insts);
@@ -113,6 +114,30 @@ fn pair(insts: &mut Vec<Instruction>) {
             } else if can_pair {
                 alone.insert(key(op), kept.len());
             }
+        }
+        kept.push(inst);
+    }
+    *insts = kept;
+}
+
+/// Joins an addition with the comparison that tells whether it wrapped.
+fn find_carries(insts: &mut Vec<Instruction>) {
+    let mut sums = FxHashMap::<VReg, usize>::default();
+    let mut kept: Vec<Instruction> = Vec::with_capacity(insts.len());
+    for inst in insts.drain(..) {
+        match inst.kind {
+            Kind::Alu(Alu::Add) => sums.extend([(inst.defs[0], kept.len())]),
+            Kind::Alu(Alu::Sltu) => {
+                if let Some(sum) = sums.get(&inst.uses[0]).map(|&index| &mut kept[index])
+                    && sum.kind == Kind::Alu(Alu::Add)
+                    && sum.uses.contains(&inst.uses[1])
+                {
+                    sum.kind = Kind::Adcs;
+                    sum.defs.push(inst.defs[0]);
+                    continue;
+                }
+            }
+            _ => {}
         }
         kept.push(inst);
     }

@@ -9,7 +9,7 @@ mod combine;
 
 use cellc_ir::cfg::Cfg;
 use cellc_ir::{
-    Binary, BlockId, Condition, FuncId, Function, Goal, Inst, Op, Operand, Relation, Scalar, Site,
+    Binary, BlockId, Condition, FuncId, Function, Goal, Inst, Op, Operand, Program, Relation, Scalar, Site,
     Terminator, Value,
 };
 use cranelift_entity::{EntityRef, SecondaryMap};
@@ -23,6 +23,7 @@ use crate::machine::{self, Area, Constant, Displacement, Edge, Instruction, Kind
 use crate::price::Price;
 
 pub fn select(
+    program: &Program,
     function: &Function,
     cfg: &Cfg,
     constants: &Constants,
@@ -41,8 +42,11 @@ pub fn select(
                 cfg.position(edge.to) > cfg.position(id) && blocks[edge.to].price == Price::REJECTING
             }),
         };
-        selector.output.blocks[id].price =
-            if rejects { Price::REJECTING } else { Price::new(goal, cfg.loop_depth(id)) };
+        selector.output.blocks[id].price = match () {
+            () if rejects => Price::REJECTING,
+            () if program.is_cold(&function.blocks[id]) => Price::COLD,
+            () => Price::new(goal, cfg.loop_depth(id)),
+        };
     }
     if is_entry {
         selector.start_from_zeros()

@@ -2,6 +2,7 @@
 
 mod bytes;
 mod cases;
+mod crypto;
 mod division;
 mod entries;
 mod examples;

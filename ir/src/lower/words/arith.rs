@@ -43,6 +43,12 @@ impl Emitter<'_> {
             };
             return (smallvec![value], flag);
         }
+        if op == Arith::Mul
+            && ty.signed
+            && let Some(product) = self.widened_product(a, b)
+        {
+            return (product, ZERO);
+        }
         match op {
             _ if overflow == Overflow::Ignored => (self.wrapping(op, ty, a, b), ZERO),
             Arith::Mul if ty.signed => self.signed_product(a, b),

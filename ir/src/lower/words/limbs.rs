@@ -21,11 +21,13 @@ pub struct Emitter<'f> {
     pub builder: Builder<'f>,
     /// The values known to be 0 or 1.
     flags: SecondaryMap<Value, bool>,
+    /// For a value that is all sign bits, whose they are.
+    signs: SecondaryMap<Value, Option<Operand>>,
 }
 
 impl<'f> Emitter<'f> {
     pub fn new(builder: Builder<'f>) -> Self {
-        Self { builder, flags: SecondaryMap::new() }
+        Self { builder, flags: SecondaryMap::new(), signs: SecondaryMap::new() }
     }
 
     fn is_flag(&self, word: Operand) -> bool {
@@ -65,7 +67,23 @@ impl<'f> Emitter<'f> {
 
     /// All ones if the word is negative, else zero.
     pub fn sign(&mut self, word: Operand) -> Operand {
-        self.binary(Binary::Sar, word, Word(63))
+        let sign = self.binary(Binary::Sar, word, Word(63));
+        if let Operand::Value(value) = sign {
+            self.signs[value] = Some(word);
+        }
+        sign
+    }
+
+    /// The product of two signed words, if both numbers are such words widened to two.
+    pub fn widened_product(&mut self, a: &[Operand], b: &[Operand]) -> Option<Limbs> {
+        let word = |limbs: &[Operand]| match *limbs {
+            [Word(low), Word(high)] => (high == Binary::Sar.apply(low, 63)).then_some(Word(low)),
+            [low, Operand::Value(high)] => self.signs[high].filter(|&of| of == low),
+            _ => None,
+        };
+        let (a, b) = (word(a)?, word(b)?);
+        let high = self.binary(Binary::Mulh, a, b);
+        Some(smallvec![self.binary(Binary::Mul, a, b), high])
     }
 
     /// A condition on words, as 0 or 1.
