@@ -472,6 +472,10 @@ pub enum Intrinsic {
     /// `(&[u8], count: u64) -> &[A]`: the first bytes as so many elements, which they must be enough
     /// and valid for.
     AsElements,
+    /// `(index: u64, arguments: &[u8]) -> u64`, as [`cellc_ir::Op::Launch`].
+    Launch(cellc_ir::tx::Launch),
+    /// `() -> u64`
+    Ask(cellc_ir::tx::Question),
     /// `(index: u64, source: u64) -> bool`
     CellExists,
     /// `(index: u64, source: u64, offset: u64) -> (u64, u64, &[u8])`: the status, the size and a

@@ -20,6 +20,8 @@ pub enum Failure {
     WrongType = 119,
     Epoch = 120,
     Length = 121,
+    Launch = 125,
+    Spawned = 126,
     OutOfMemory = 127,
 }
 
@@ -47,6 +49,8 @@ impl Failure {
             Self::WrongType => "a cell does not have the expected type script",
             Self::Epoch => "an epoch is malformed",
             Self::Length => "an argument's length differs from its type's width",
+            Self::Launch => "another script is not among the deps, or cannot be started so",
+            Self::Spawned => "a spawned script rejects",
             Self::OutOfMemory => "the vectors and the loaded data need more memory than there is",
         }
     }

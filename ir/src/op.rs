@@ -5,7 +5,7 @@
 
 use strum::{Display, EnumIter, EnumString};
 
-use crate::tx::Item;
+use crate::tx::{Item, Launch};
 use crate::{FuncId, IntType, Scalar, TypeId, Variable};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -63,8 +63,12 @@ pub enum Op {
     /// pointer lasts until the function returns or this instruction runs again. A read of a
     /// [`WHOLE`](crate::tx::WHOLE) item may run out of memory.
     Read { item: Item, capacity: u32 },
+    /// `index, text, length -> code`: runs a dep with these [arguments](crate::tx::arguments), and gives
+    /// its exit code as a byte. Rejects if it cannot be started. `text` is an input of the function,
+    /// which is never inlined, as later steps do not see that the other script reads it.
+    Launch(Launch),
 
-    // At the machine level only.
+    // At the machine level only, unless it asks a [`Question`](crate::tx::Question).
     /// `a0, a1.. -> a0`
     Syscall(u16),
 

@@ -98,6 +98,8 @@ pub struct Function {
     pub conversions: Vec<Conversion>,
     /// Whether it or a function that it calls may name the arena. The optimiser sets it.
     pub uses_arena: bool,
+    /// Whether it or a callee asks the VM something, or starts another script.
+    pub asks_vm: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -423,6 +425,7 @@ impl Function {
             values,
             conversions: vec![],
             uses_arena: false,
+            asks_vm: false,
         }
     }
 
@@ -434,6 +437,11 @@ impl Function {
         {
             self.conversions.insert(position, conversion);
         }
+    }
+
+    /// Whether a second call with the same inputs is sure to do what the first did.
+    pub fn is_repeatable(&self) -> bool {
+        !self.uses_arena && !self.asks_vm
     }
 
     pub fn insts(&self) -> impl Iterator<Item = &Inst> {

@@ -1,9 +1,52 @@
 //! What a script can ask about its transaction.
 
-use strum::{Display, EnumIter, EnumString, IntoEnumIterator};
+use strum::{Display, EnumIter, EnumString, FromRepr, IntoEnumIterator};
 
 /// The capacity of a read that gives all of its item.
 pub const WHOLE: u32 = u32::MAX;
+
+/// The source of the cell deps.
+pub const DEP: u64 = 3;
+
+pub const EXEC: u16 = 2043;
+pub const SPAWN: u16 = 2601;
+pub const WAIT: u16 = 2602;
+
+/// The most arguments that another script is given.
+pub const MOST_ARGUMENTS: u64 = 64;
+
+/// How another script is started.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Display, EnumString)]
+#[strum(serialize_all = "snake_case")]
+pub enum Launch {
+    /// In this one's place.
+    Exec,
+    /// Beside this one, which waits for it.
+    Spawn,
+}
+
+/// The texts that zero bytes end, unless bytes are left over or the texts are too many.
+pub fn arguments(text: &[u8]) -> Option<Vec<&[u8]>> {
+    let mut parts: Vec<_> = text.split(|&byte| byte == 0).collect();
+    (parts.pop()?.is_empty() && parts.len() as u64 <= MOST_ARGUMENTS).then_some(parts)
+}
+
+/// The syscalls that take nothing, and tell of the VM.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, EnumString, FromRepr)]
+#[strum(serialize_all = "snake_case")]
+#[repr(u16)]
+pub enum Question {
+    VmVersion = 2041,
+    CurrentCycles = 2042,
+    ProcessId = 2603,
+}
+
+impl Question {
+    /// An interpreter stands for the first process on VM 2, and counts no cycles.
+    pub fn interpreted(self) -> u64 {
+        if self == Self::VmVersion { 2 } else { 0 }
+    }
+}
 
 /// One kind of thing that a load syscall copies.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Display, EnumIter, EnumString)]
@@ -96,4 +139,9 @@ pub enum Absent {
 pub trait Transaction {
     /// All the bytes of an item. `index` and `source` are the syscall's own arguments.
     fn load(&self, item: Item, index: u64, source: u64) -> Result<Vec<u8>, Absent>;
+
+    /// The exit code of the dep at `index` as the group's script, if it runs to an exit.
+    fn run_dep(&self, _index: u64, _arguments: &[&[u8]]) -> Option<u8> {
+        None
+    }
 }

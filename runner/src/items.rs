@@ -73,6 +73,11 @@ impl tx::Transaction for Group {
             }
         })
     }
+
+    fn run_dep(&self, index: u64, arguments: &[&[u8]]) -> Option<u8> {
+        let code = self.load(Item::CellData, index, tx::DEP).ok()?;
+        Some(self.run_with(&code, arguments, crate::BLOCK_CYCLES).ok()?.code as u8)
+    }
 }
 
 impl Group {

@@ -50,7 +50,14 @@ type Booted<M> = Scheduler<Resource, SgData<Resource>, M>;
 impl Group {
     /// Runs `elf` as the group's script, on VM 2 and on the core that nodes use.
     pub fn run(&self, elf: &[u8], max_cycles: u64) -> Result<Exit, Fault> {
-        finish(&mut self.scheduler::<Machine>(elf), max_cycles)
+        self.run_with(elf, &[], max_cycles)
+    }
+
+    /// `arguments` are its `argv`.
+    pub(crate) fn run_with(&self, elf: &[u8], arguments: &[&[u8]], max_cycles: u64) -> Result<Exit, Fault> {
+        let mut scheduler = self.scheduler::<Machine>(elf);
+        scheduler.set_root_vm_args(arguments.iter().map(|argument| argument.to_vec().into()).collect());
+        finish(&mut scheduler, max_cycles)
     }
 
     /// Runs `elf` one instruction at a time. This is another core, so take verdicts from [`run`](Self::run).

@@ -132,7 +132,14 @@ impl<'a> Checker<'a> {
                 closures.push(self.closure(arg, ty)?);
             }
         }
-        Ok(call(callee, values, closures, result, span))
+        let is_exec = callee.def == self.items.library_function("launch", "exec");
+        let call = call(callee, values, closures, result, span);
+        if !is_exec {
+            return Ok(call);
+        }
+        // It never returns, but the other script may accept, so the rules for a `return` hold.
+        self.only_in_entry("exec", span)?;
+        Ok(Draft::ready(Ty::NEVER, span, ExprKind::Return(None)).after(vec![call.statement()]))
     }
 
     /// A call that the compiler makes. Where `generics` is empty they are inferred.

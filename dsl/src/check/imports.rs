@@ -3,7 +3,6 @@
 use super::error::{Problem, suggest};
 use super::items::{Binding, Def, Items, ModuleId};
 use super::load::{Files, bound_name};
-use super::not_built::{self, Owner};
 use crate::diagnostic::Diagnostic;
 use crate::source::Span;
 use crate::syntax::ast::{Ident, Import, ItemKind};
@@ -93,35 +92,30 @@ impl<'a> Items<'a> {
     /// `outer::name`, where `outer` is a module or an enum.
     pub fn step(&self, from: ModuleId, outer: Def<'a>, name: &'a Ident) -> Result<Def<'a>, NotFound> {
         let text = name.name.as_str();
-        let (place, owner) = match outer {
+        let place = match outer {
             Def::Broken => return Ok(Def::Broken),
             Def::Std => match self.std.get(text) {
                 Some(&id) => return Ok(Def::Module(id)),
-                None => ("std", None),
+                None => "std",
             },
             Def::Module(id) => match self.modules[id.0].names.get(text) {
                 Some(binding) if binding.public || self.sees(from, id) => return Ok(binding.def),
                 Some(binding) => return Err(Some(self.private(name, binding.span, id).into())),
                 None if self.modules[id.0].incomplete => return Err(None),
-                None => {
-                    let place = self.modules[id.0].prefix.strip_suffix("::").unwrap_or("self");
-                    (place, (id == self.std["ckb"]).then_some(Owner::Ckb))
-                }
+                None => self.modules[id.0].prefix.strip_suffix("::").unwrap_or("self"),
             },
             Def::Adt(id) => match self.variants.get(&(id, text)) {
                 Some(&position) => return Ok(Def::Variant(id, position)),
-                None => (self.adts[id].name.name.as_str(), None),
+                None => self.adts[id].name.name.as_str(),
             },
             _ => return Err(no_contents(name.span)),
         };
-        let error = owner.and_then(|owner| not_built::name(owner, text, name.span)).unwrap_or_else(|| {
-            let mut names: Vec<_> = self.contents(from, outer).into_iter().map(|(name, _)| name).collect();
-            names.extend(self.std.keys().filter(|_| matches!(outer, Def::Std)));
-            Problem::UnknownName
-                .at(name.span, format!("cannot find `{text}` in `{place}`"))
-                .label("not found")
-                .hint(suggest(text, names, &format!("check what `{place}` declares")))
-        });
+        let mut names: Vec<_> = self.contents(from, outer).into_iter().map(|(name, _)| name).collect();
+        names.extend(self.std.keys().filter(|_| matches!(outer, Def::Std)));
+        let error = Problem::UnknownName
+            .at(name.span, format!("cannot find `{text}` in `{place}`"))
+            .label("not found")
+            .hint(suggest(text, names, &format!("check what `{place}` declares")));
         Err(Some(error.into()))
     }
 
@@ -143,22 +137,19 @@ impl<'a> Items<'a> {
         nearby: impl IntoIterator<Item = &'a str>,
     ) -> NotFound {
         let (text, module) = (name.name.as_str(), &self.modules[module.0]);
-        let error = not_built::name(Owner::Prelude, text, name.span).or_else(|| {
-            let hint = match text {
-                "usize" | "isize" => "lengths and indexes are `u64`".into(),
-                "str" | "String" => "text is its UTF-8 bytes: `&[u8]`".into(),
-                "self" => "only a method, whose first parameter is `self`, has it".into(),
-                "Self" => "only an `impl` block has it".into(),
-                _ => {
-                    let names = module.names.keys().chain(self.prelude.keys()).copied().chain(nearby);
-                    let builtin = ["bool", "u8", "u16", "u32", "u64", "u128"];
-                    suggest(text, names.chain(builtin), "declare it, or bring it in with `use`")
-                }
-            };
-            let error = Problem::UnknownName.at(name.span, format!("cannot find `{text}`"));
-            (!module.incomplete).then(|| error.label("not found here").hint(hint))
-        });
-        error.map(Box::new)
+        let hint = match text {
+            "usize" | "isize" => "lengths and indexes are `u64`".into(),
+            "str" | "String" => "text is its UTF-8 bytes: `&[u8]`".into(),
+            "self" => "only a method, whose first parameter is `self`, has it".into(),
+            "Self" => "only an `impl` block has it".into(),
+            _ => {
+                let names = module.names.keys().chain(self.prelude.keys()).copied().chain(nearby);
+                let builtin = ["bool", "u8", "u16", "u32", "u64", "u128"];
+                suggest(text, names.chain(builtin), "declare it, or bring it in with `use`")
+            }
+        };
+        let error = Problem::UnknownName.at(name.span, format!("cannot find `{text}`"));
+        (!module.incomplete).then(|| error.label("not found here").hint(hint).into())
     }
 }
 

@@ -60,6 +60,8 @@ impl<'a> Checker<'a> {
                 let bytes = self.arguments(args, &[bytes], span)?.remove(0);
                 return self.is_valid(a, bytes, span);
             }
+            _ if let Ok(kind) = name.parse() => (Intrinsic::Launch(kind), vec![word, bytes], word),
+            _ if let Ok(question) = name.parse() => (Intrinsic::Ask(question), vec![], word),
             _ => match name.strip_prefix("read_").and_then(|item| item.parse().ok()) {
                 Some(item) => {
                     let result = tuple(&[word, word, bytes]);

@@ -6,7 +6,6 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::error::Problem;
 use super::load::Files;
-use super::not_built;
 use super::written::Scope;
 use crate::diagnostic::Diagnostic;
 use crate::source::{Sources, Span};
@@ -240,7 +239,13 @@ impl<'a> Items<'a> {
                 return None;
             }
             ItemKind::Test { body, .. } => {
-                errors.push(not_built::form("`test`", Span { start: item.span.start, end: body.start }));
+                let error = Problem::NotBuilt
+                    .at(Span { start: item.span.start, end: body.start }, "`test` is not built yet");
+                errors.push(
+                    error
+                        .label("this version of cellc cannot run it")
+                        .hint("use `cellc run` with a transaction file"),
+                );
                 return None;
             }
             ItemKind::Use(_) | ItemKind::Impl(_) => return None,
@@ -301,6 +306,9 @@ impl<'a> Items<'a> {
         }
         for name in ["Some", "None"] {
             self.prelude.insert(name, Def::Variant(self.lang(Lang::Option), self.option_variant(name)));
+        }
+        for name in ["spawn", "try_spawn", "exec"] {
+            self.prelude.insert(name, Def::Fn(self.library_function("launch", name)));
         }
         self.prelude.insert("std", Def::Std);
     }

@@ -39,6 +39,7 @@ const LIBRARY: Modules = &library![
     "entry",
     "int",
     "int_derived",
+    "launch",
     "lifted",
     "molecule",
     "option",
@@ -56,7 +57,7 @@ const LIBRARY: Modules = &library![
 const ON_REQUEST: &[(&[&str], Modules)] = &[
     (&["secp256k1"], &library!["secp256k1", "secp256k1_field", "secp256k1_inverse", "secp256k1_limbs"]),
     (&["secp256k1"], &library!["secp256k1_multiply", "secp256k1_point", "secp256k1_scalar"]),
-    (&["hash"], &library!["hash", "hash_keccak256", "hash_ripemd160"]),
+    (&["hash", "type_id"], &library!["hash", "hash_keccak256", "hash_ripemd160"]),
     (&["sighash_all", "sighash_all_keeping"], &library!["sighash"]),
     (&["hash_blake2b"], &library!["hash_blake2b"]),
     (&["hash_sha256"], &library!["hash_sha256", "hash_blocks"]),

@@ -36,7 +36,6 @@ mod layout;
 mod load;
 mod loops;
 mod method;
-mod not_built;
 mod operator;
 mod parameters;
 mod path;

@@ -16,7 +16,9 @@ pub fn check(program: &Program, calls: &CallGraph, errors: &mut Vec<Diagnostic>)
             check_lists(module, entry, id, errors);
             let function = &module.functions[id];
             // What the library requires is that data decodes or a cell exists, which anyone can arrange.
-            let require = Deed::Require { counts_own: function.origin == Origin::User };
+            // Another script's verdict is the exception.
+            let counts_own = function.origin == Origin::User || function.name == "std::launch::spawn";
+            let require = Deed::Require { counts_own };
             let misses = |deed| {
                 let findings = follow(module, function, &Does { deed, habits: &habits });
                 findings.into_iter().filter_map(|finding| match finding {

@@ -1,10 +1,10 @@
 //! What the library's intrinsics mean.
 
-use cellc_ir::tx::{Absent, Item};
+use cellc_ir::tx::{self, Absent, Item, Launch};
 use cellc_ir::{Arith, Failure, TypeId};
 
 use super::expr::{boolean, word};
-use super::machine::{Eval, Machine};
+use super::machine::{Eval, Machine, Unwind};
 use super::memory::{Bytes, Pointer, Slice, chunk};
 use super::{Fault, Reason, operators};
 use crate::tree::{Expr, Intrinsic};
@@ -18,6 +18,7 @@ impl<'a> Machine<'a> {
             (Intrinsic::FromBytes, [bytes]) => self.first_bytes(bytes, ty),
             (Intrinsic::FirstElements, [slice]) => self.first_elements(slice, ty),
             (Intrinsic::Copy, [to, from]) => self.copy_elements(to, from),
+            (Intrinsic::Launch(kind), [index, text]) => self.launch(kind, index, text),
             (Intrinsic::AsElements, [bytes, count]) => {
                 let start = self.slice(bytes)?.start;
                 Ok(Slice { start, length: self.words(std::slice::from_ref(count))?[0] }.encode())
@@ -75,6 +76,18 @@ impl<'a> Machine<'a> {
         Ok(Bytes::new())
     }
 
+    fn launch(&mut self, kind: Launch, index: &'a Expr, text: &'a Expr) -> Eval {
+        let (index, text) = (self.words(std::slice::from_ref(index))?[0], self.slice(text)?);
+        let text = self.copy(text.start, text.length as usize)?;
+        let transaction = self.transaction.ok_or(Reason::NoTransaction)?;
+        let code = tx::arguments(&text).and_then(|arguments| transaction.run_dep(index, &arguments));
+        match (kind, code.ok_or(Failure::Launch)?) {
+            (Launch::Spawn, code) => Ok(word(code.into())),
+            (Launch::Exec, 0) => Err(Unwind::Accept),
+            (Launch::Exec, code) => Err(Reason::Rejected(code).into()),
+        }
+    }
+
     fn taken_as(&mut self, bytes: Bytes, ty: TypeId) -> Eval {
         let is_value = bytes.len() == self.layout.size(ty) && self.layout.is_value(ty, &bytes);
         if is_value { Ok(bytes) } else { Err(Fault::InvalidValue.into()) }
@@ -105,6 +118,9 @@ impl<'a> Machine<'a> {
             Intrinsic::TrailingZeros => word(a.trailing_zeros().into()),
             Intrinsic::CountOnes => word(a.count_ones().into()),
             Intrinsic::SwapBytes => word(a.swap_bytes()),
+            Intrinsic::Ask(question) => {
+                self.transaction.map(|_| word(question.interpreted())).ok_or(Reason::NoTransaction)?
+            }
             Intrinsic::CellExists => boolean(self.load(Item::Capacity, a, b)?.is_ok()),
             Intrinsic::Read { item, capacity } => read(self.load(item, a, b)?, c, capacity.into()),
             Intrinsic::Overflowing(_)
@@ -112,6 +128,7 @@ impl<'a> Machine<'a> {
             | Intrinsic::Transmute
             | Intrinsic::FromBytes
             | Intrinsic::AsElements
+            | Intrinsic::Launch(_)
             | Intrinsic::FirstElements
             | Intrinsic::Copy
             | Intrinsic::Arena => {

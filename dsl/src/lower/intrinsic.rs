@@ -59,6 +59,16 @@ impl<'a> Lowering<'a> {
                     self.in_arena(self.types()[ty].children()[0], offset, count, Owner::Unknown);
                 Ok(self.slice_of(ty, &first, count))
             }
+            Intrinsic::Launch(kind) => {
+                let (index, text) = (self.scalar(&args[0])?, self.place(&args[1])?);
+                let (first, length) = self.elements(&text);
+                self.accesses.read(first.owner);
+                let args = [index, self.address(&first), length];
+                Ok(Place::of(ty, self.builder.value(Op::Launch(kind), &args, WORD)))
+            }
+            Intrinsic::Ask(question) => {
+                Ok(Place::of(ty, self.builder.value(Op::Syscall(question as u16), &[], WORD)))
+            }
             Intrinsic::AsElements => {
                 let bytes = self.place(&args[0])?;
                 let Scalars { parts, reach } = self.read(&bytes);
@@ -123,6 +133,8 @@ impl<'a> Lowering<'a> {
             Intrinsic::Transmute
             | Intrinsic::FromBytes
             | Intrinsic::AsElements
+            | Intrinsic::Launch(_)
+            | Intrinsic::Ask(_)
             | Intrinsic::FirstElements
             | Intrinsic::Copy
             | Intrinsic::Arena => unreachable!("these take places"),

@@ -8,7 +8,7 @@ use rustc_hash::FxHashMap;
 
 use super::memory::{Datum, Memory};
 use super::{Fault, FaultKind};
-use crate::tx::Transaction;
+use crate::tx::{EXEC, SPAWN, Transaction, WAIT};
 use crate::{
     Access, BlockId, DataId, FuncId, Function, Inline, Input, Op, Operand, Program, SlotId, Terminator, Value,
 };
@@ -139,6 +139,17 @@ impl<'a> Machine<'a> {
             }
             (Op::Check { .. }, _) => frame.advance(vec![]),
             (Op::Syscall(EXIT), [code, ..]) => return Ok(Some(Stop::Exited(code.word()? as u8))),
+            (Op::Launch(_) | Op::Syscall(EXEC | SPAWN | WAIT), _) => {
+                let launched = match inst.op {
+                    Op::Launch(kind) => self.launch(kind, &args),
+                    Op::Syscall(number) => self.launch_syscall(number, &args),
+                    _ => Err(FaultKind::Unreachable),
+                };
+                match launched? {
+                    Ok(word) => frame.advance(vec![Datum::from_word(word)]),
+                    Err(stop) => return Ok(Some(stop)),
+                }
+            }
             _ => {
                 let results = self.operate(frame, inst, &args)?;
                 frame.advance(results);

@@ -63,6 +63,7 @@ struct Region {
 #[derive(Default)]
 pub struct Memory {
     regions: Vec<Region>,
+    stored_pointers: Vec<Datum>,
 }
 
 impl Memory {
@@ -75,6 +76,16 @@ impl Memory {
     pub fn zeroed(&mut self, size: usize) -> Datum {
         self.regions.push(Region { bytes: vec![0; size], written: vec![true; size], life: 0 });
         Datum::Pointer(Pointer { region: self.regions.len() - 1, life: 0, offset: 0, writable: true })
+    }
+
+    /// The word that stands for a pointer in memory, where only a syscall reads it.
+    pub fn store_pointer(&mut self, pointer: Datum) -> u64 {
+        self.stored_pointers.push(pointer);
+        !(self.stored_pointers.len() as u64 - 1)
+    }
+
+    pub fn stored_pointer(&self, word: u64) -> Result<Datum, FaultKind> {
+        self.stored_pointers.get(!word as usize).copied().ok_or(FaultKind::NotPointer)
     }
 
     /// Makes every pointer into the region dangle.

@@ -6,6 +6,7 @@
 //! that nothing wrote, and a write to what is only lent for reading.
 
 mod arithmetic;
+mod launch;
 mod machine;
 mod memory;
 mod operations;

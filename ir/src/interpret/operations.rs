@@ -5,7 +5,7 @@ use ethnum::U256;
 use super::machine::{Frame, Machine};
 use super::memory::Datum;
 use super::{FaultKind, arithmetic};
-use crate::tx::{Absent, Item};
+use crate::tx::{Absent, Item, Question};
 use crate::{Inst, IntType, Op, Operand, Relation, Scalar};
 
 /// The size of an item that is absent. It means nothing, so it is one that gets noticed.
@@ -61,8 +61,9 @@ impl Machine<'_> {
                 vec![Datum::Number(arithmetic::wrap(arithmetic::from_bytes(bytes), stored(ty)))]
             }
             Op::Store { ty, offset } => {
+                let number = args[1].number().unwrap_or_else(|_| self.memory.store_pointer(args[1]).into());
                 let bytes = self.memory.write(args[0].plus(offset.into()), stored(ty).bytes().into())?;
-                bytes.copy_from_slice(&args[1].number()?.to_le_bytes()[..bytes.len()]);
+                bytes.copy_from_slice(&number.to_le_bytes()[..bytes.len()]);
                 vec![]
             }
             Op::Arith(op, int) => flagged(arithmetic::apply(op, int, args[0].number()?, args[1].number()?)?),
@@ -106,7 +107,9 @@ impl Machine<'_> {
                 vec![Datum::from_word(status), Datum::from_word(size), pointer]
             }
             Op::Syscall(number) => vec![Datum::from_word(self.syscall(number, args)?)],
-            Op::Call(_) | Op::Check { .. } | Op::Get(_) | Op::Set(_) => return Err(FaultKind::Unreachable),
+            Op::Call(_) | Op::Check { .. } | Op::Launch(_) | Op::Get(_) | Op::Set(_) => {
+                return Err(FaultKind::Unreachable);
+            }
         })
     }
 
@@ -126,6 +129,9 @@ impl Machine<'_> {
     }
 
     fn syscall(&mut self, number: u16, args: &[Datum]) -> Result<u64, FaultKind> {
+        if let Some(question) = Question::from_repr(number) {
+            return Ok(question.interpreted());
+        }
         let word = |position: usize| args.get(position).ok_or(FaultKind::Syscall)?.word();
         let item =
             Item::from_syscall(number.into(), word(5).unwrap_or(u64::MAX)).ok_or(FaultKind::Syscall)?;

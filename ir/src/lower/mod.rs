@@ -1,5 +1,7 @@
 //! The steps from one [`Level`](crate::Level) to the next.
 
+mod launch;
+mod loaded;
 mod memory;
 mod syscalls;
 mod words;

@@ -200,6 +200,7 @@ impl Pointers {
             Op::Load { ty, offset } => smallvec![touch(0, offset, Some(ty.bytes()), Access::Read)],
             Op::Store { ty, offset } => smallvec![touch(0, offset, Some(ty.bytes()), Access::Fill)],
             Op::Copy { .. } => smallvec![range(1, Access::Read), range(0, Access::Fill)],
+            Op::Launch(_) => smallvec![range(1, Access::Read)],
             Op::Zero => smallvec![range(0, Access::Fill)],
             Op::Equal { .. } => smallvec![range(0, Access::Read), range(1, Access::Read)],
             Op::Call(callee) => {

@@ -20,6 +20,7 @@ mod promote;
 mod reads;
 mod rotate;
 mod select;
+mod shared_reads;
 mod simplify;
 mod table_loops;
 mod thread;
@@ -48,6 +49,7 @@ pub struct TooLarge {
 pub fn optimise(program: &mut Program, options: &Options) -> Result<(), TooLarge> {
     lower::words(program);
     program.mark_arena_users();
+    mark_vm_askers(program);
     // Dead branches and inlining leave some functions with one caller, which a second round sees.
     for round in 0..2 {
         let mut summaries = SecondaryMap::<FuncId, Summary>::new();
@@ -77,6 +79,12 @@ pub fn optimise(program: &mut Program, options: &Options) -> Result<(), TooLarge
             }
             if for_cycles(Opt::Unrolling) {
                 table_loops::mark(function, program, calls[id]);
+            }
+            if options.is_on(Opt::LoadPlanning)
+                && options.goal() == Goal::Cycles
+                && shared_reads::run(function)
+            {
+                improve(function, program, options, false)?;
             }
             let is_marked = function.blocks.values().any(|block| block.unroll);
             if options.is_on(Opt::LoadPlanning) && reads::answer_existence(function) || is_marked {
@@ -211,6 +219,16 @@ fn inst_size(inst: &Inst) -> usize {
         Op::Call(_) => 1 + inst.args.len(),
         Op::AddCarry | Op::SubBorrow => 3,
         _ => 1,
+    }
+}
+
+fn mark_vm_askers(program: &mut Program) {
+    for id in program.functions.keys() {
+        let asks = program.functions[id].insts().any(|inst| match inst.op {
+            Op::Call(callee) => program.functions[callee].asks_vm,
+            op => matches!(op, Op::Syscall(_) | Op::Launch(_)),
+        });
+        program.functions[id].asks_vm = asks;
     }
 }
 

@@ -5,7 +5,7 @@ use rustc_hash::FxHashMap;
 
 use super::memory_map::Point;
 use crate::cfg::Cfg;
-use crate::tx::Item;
+use crate::tx::{Item, WHOLE};
 use crate::{Function, Inst, Op, Operand, Relation};
 
 /// Replaces a test that a cell exists by the status of a read of that cell, moving the read up if it
@@ -32,7 +32,13 @@ pub fn answer_existence(function: &mut Function) -> bool {
     for (test, inst) in tests {
         let Some(candidates) = reads.get(&inst.args[..]) else { continue };
         let earlier = candidates.iter().find(|(read, _)| read.dominates(test, &cfg));
-        let later = || candidates.iter().find(|(read, _)| test.dominates(*read, &cfg));
+        // An item may be large, so one that is read only under a further condition stays there.
+        let may_move = |read: Point, op| {
+            let is_next = [Some(read.block), cfg.dominator(read.block)].contains(&Some(test.block));
+            is_next || !matches!(op, Op::Read { item: Item::CellData, capacity: WHOLE })
+        };
+        let later =
+            || candidates.iter().find(|(at, read)| test.dominates(*at, &cfg) && may_move(*at, read.op));
         answers.extend(earlier.or_else(later).map(|(_, read)| (inst.results[0], read.clone())));
     }
     if answers.is_empty() {

@@ -69,7 +69,7 @@ fn outcome(block: &Block, edge: &Edge) -> Option<Outcome> {
             }
             _ => left += 1,
         }
-        may_stop |= matches!(inst.op, Op::Check { .. } | Op::Call(_));
+        may_stop |= matches!(inst.op, Op::Check { .. } | Op::Call(_) | Op::Launch(_));
         if left > MOST_COPIED || matches!(inst.op, Op::Read { .. } | Op::CellExists) {
             return None;
         }

@@ -274,6 +274,7 @@ fn prefix_operation(name: &str, line: &mut Cursor) -> Parsed<Op> {
         _ => (name.parse().map(Op::Binary))
             .or_else(|_| name.parse().map(Op::Unary))
             .or_else(|_| name.parse().map(Op::Compare))
+            .or_else(|_| name.parse().map(Op::Launch))
             .map_err(unknown)?,
     })
 }

@@ -183,6 +183,7 @@ impl Program {
                 Op::Equal { ty } => write!(f, "equal {args}{}", of(ty)),
                 Op::CellExists => write!(f, "cell_exists {args}"),
                 Op::Read { item, capacity } => write!(f, "read {item}[{capacity}] {args}"),
+                Op::Launch(kind) => write!(f, "{kind} {args}"),
                 Op::Syscall(number) => write!(f, "syscall {number}({args})"),
                 Op::Get(variable) => write!(f, "get {variable}"),
                 Op::Set(variable) => write!(f, "set {variable}, {args}"),

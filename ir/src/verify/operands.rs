@@ -1,6 +1,7 @@
 //! The operands and results that each operation takes, and the levels that have it.
 
 use super::{Rule, Scope, ensure};
+use crate::tx::Question;
 use crate::{Arith, Binary, Inst, Level, Op, Operand, Relation, Scalar, Terminator};
 
 const WORD: Scalar = Scalar::WORD;
@@ -9,10 +10,10 @@ const POINTER: Scalar = Scalar::Pointer;
 fn is_at(op: Op, level: Level) -> bool {
     match op {
         Op::Arith(..) | Op::Cast(_) | Op::Join(_) | Op::Convert { .. } => level == Level::Typed,
-        Op::Copy { .. } | Op::Zero | Op::Equal { .. } | Op::CellExists | Op::Read { .. } => {
+        Op::Copy { .. } | Op::Zero | Op::Equal { .. } | Op::CellExists | Op::Read { .. } | Op::Launch(_) => {
             level < Level::Machine
         }
-        Op::Syscall(_) => level == Level::Machine,
+        Op::Syscall(number) => level == Level::Machine || Question::from_repr(number).is_some(),
         Op::Load { ty, .. } | Op::Store { ty, .. } => {
             ty != POINTER && (level == Level::Typed || ty.limbs() == 1)
         }
@@ -64,6 +65,11 @@ impl Scope<'_> {
             Op::MulWide => (vec![WORD; 2], vec![WORD; 2]),
             Op::Offset => (vec![POINTER, WORD], vec![POINTER]),
             Op::Load { ty, .. } => (vec![POINTER], vec![held(ty)]),
+            // For a syscall that starts another script.
+            Op::Store { ty: WORD, .. } if self.program.level == Level::Machine => {
+                let stored = inst.args.get(1).and_then(|&arg| self.function.type_of(arg));
+                (vec![POINTER, stored.filter(|&ty| ty == POINTER).unwrap_or(WORD)], vec![])
+            }
             Op::Store { ty, .. } => (vec![POINTER, held(ty)], vec![]),
             Op::Call(callee) => {
                 ensure(callee < self.id, || "the callee does not come before its caller".into())?;
@@ -92,6 +98,7 @@ impl Scope<'_> {
             Op::Equal { .. } => (vec![POINTER, POINTER, WORD], vec![flag]),
             Op::CellExists => (vec![WORD; 2], vec![flag]),
             Op::Read { .. } => (vec![WORD; 3], vec![WORD, WORD, POINTER]),
+            Op::Launch(_) => (vec![WORD, POINTER, WORD], vec![WORD]),
             Op::Syscall(_) | Op::Get(_) | Op::Set(_) => {
                 ensure(inst.args.len() <= 7, || "a syscall has at most 7 arguments".into())?;
                 (

@@ -261,7 +261,7 @@ impl Simplifier<'_> {
                 op
             }
             Op::Load { .. } | Op::Equal { .. } if args.iter().all(is_fixed) => op,
-            Op::Call(callee) if !self.program.functions[callee].uses_arena => {
+            Op::Call(callee) if self.program.functions[callee].is_repeatable() => {
                 let inputs = &self.program.functions[callee].inputs;
                 inputs
                     .iter()
