@@ -26,13 +26,21 @@ impl Budget {
         Ok(Self { left: Cell::new(steps.min(MOST_STEPS)) })
     }
 
+    /// For a compiler's own output.
+    pub fn unlimited() -> Self {
+        Self { left: Cell::new(u64::MAX) }
+    }
+
     pub fn spend(&self, steps: usize) -> Checked<()> {
         match self.left.get().checked_sub(steps as u64) {
             Some(left) => {
                 self.left.set(left);
                 Ok(())
             }
-            None => Rule::Budget.refuse("checking takes more work than is allowed for files of this size"),
+            None => {
+                self.left.set(0);
+                Rule::Budget.refuse("checking takes more work than is allowed for files of this size")
+            }
         }
     }
 }

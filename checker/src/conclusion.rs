@@ -14,10 +14,12 @@ const STRUCTURE: [&str; 4] = [
     "frames are multiples of 16 bytes, and the peak stack stays above the program",
     "the program makes only the syscalls listed",
 ];
-const EQUIVALENCE: [&str; 4] = [
+const EQUIVALENCE: [&str; 6] = [
     "the code makes the loads, stores, calls, syscalls, branches and exits of the IR, in order, with the same values",
     "arguments and results travel where each signature puts them",
     "the image holds the contract file's constants, and each object lies in its frame",
+    "every load, store and syscall stays inside its object, writes nothing read-only, and reads only what was written",
+    "every call keeps its signature's lengths, gives a whole result, and leaves no pointer into a dead frame",
     "no value is passed as another nominal type, or compared with one, except by the conversions listed",
 ];
 const OPEN_AT_STRUCTURE: [&str; 2] = [
@@ -25,7 +27,7 @@ const OPEN_AT_STRUCTURE: [&str; 2] = [
     "what the program computes",
 ];
 const OPEN_AT_EQUIVALENCE: [&str; 3] = [
-    "that the IR keeps its accesses inside its objects and reads only what it wrote; what is proved assumes it",
+    "that the ELF is deployed as the kind of script that the file states; the proof of a lock may assume that its group has an input",
     "that the compiler gave the IR the meaning of the source",
     UNVERIFIED,
 ];

@@ -66,6 +66,38 @@ pub enum Rule {
     Return,
     /// The code exits where the IR does, with the same code.
     Exit,
+    /// No pointer is made from an integer, turned into one, or stored.
+    Pointer,
+    /// Every access, and every reference that is passed or returned, lies in its region.
+    Bounds,
+    /// Every byte that is read has been written.
+    Unwritten,
+    /// Nothing writes a constant, or through a shared reference.
+    ReadOnly,
+    /// No function returns a pointer into its own frame.
+    DeadFrame,
+    /// A pointer has as many bytes as the length word beside it says.
+    LengthWord,
+    /// A writable argument overlaps no other.
+    Overlap,
+    /// A hidden destination has room for the result, and is fully written at every return.
+    Destination,
+    /// A syscall's buffer has the capacity that its length word states.
+    SyscallBuffer,
+    /// Each step of a proof adds up facts that are known at its line.
+    Proof,
+    /// What a block claims is shown on every edge into it.
+    Invariant,
+    /// A parameter that keeps the caller's pointer is written neither by the callee nor through another argument.
+    ParameterBorrowing,
+    /// No object is in use after another has been written in its place.
+    SharedStorage,
+    /// A pointer without a length word has as many readable bytes as its type.
+    LengthElision,
+    /// A hidden destination overlaps no argument.
+    ResultForwarding,
+    /// A value travels as words only where the convention, or this step, allows it.
+    RegisterValues,
 }
 
 impl Serialize for Rule {

@@ -46,6 +46,7 @@ pub use report::{
     AbiReport, ChainLink, Claims, Conversion, ExitCode, FunctionReport, Level, OptLevel, Options, Passing,
     Report, ScriptKind, Site, Step, SyscallUse, ValueReport, Verdict,
 };
+pub use safety::proving;
 
 /// Checks that `elf` is well formed and does what the IR in the text of its contract file says.
 pub fn check(elf: &[u8], contract: &(impl AsRef<[u8]> + ?Sized)) -> Report {
@@ -79,9 +80,9 @@ fn run(elf: &[u8], contract: Option<&[u8]>, report: &mut Report) -> Checked<()> 
 
     let mut machine = Machine::new(&mut code, &budget);
     let followed = match &contract {
-        Some(contract) => {
-            equivalence::check(&mut machine, contract).and_then(|()| nominal::check(contract, &budget))
-        }
+        Some(contract) => equivalence::check(&mut machine, contract)
+            .and_then(|addresses| safety::check(contract, &addresses, &budget))
+            .and_then(|()| nominal::check(contract, &budget)),
         None => structure::check(&mut machine),
     };
     let outcome = followed.and_then(|()| conclusion::conclude(&mut machine, contract.as_ref(), report));

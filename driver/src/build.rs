@@ -2,7 +2,7 @@
 
 use cellc_checker::{ExitCode, Report, Rule, ScriptKind};
 use cellc_dsl::tree;
-use cellc_ir::{FuncId, Options, Program};
+use cellc_ir::{FuncId, Opt, OptLevel, Options, Program};
 use cellc_riscv_emit::Output;
 use cellc_riscv_emit::abi::Convention;
 use cellc_riscv_emit::contract::Contract;
@@ -52,7 +52,6 @@ impl std::fmt::Debug for Listings {
 struct ContractFile<'a> {
     compiler: &'a str,
     source_hash: &'a str,
-    script: ScriptKind,
     options: ContractOptions,
     exit_codes: Vec<ExitCode>,
     #[serde(flatten)]
@@ -77,14 +76,33 @@ impl Script {
         observe: &mut (dyn FnMut(&Program) + Send),
     ) -> Result<Artifact, Error> {
         on_large_stack(|| {
-            let mut program = self.ir.clone();
-            cellc_ir::optimise(&mut program, options).map_err(|error| self.overgrown(&error))?;
-            observe(&program);
-            let conventions = cellc_riscv_emit::lower(&mut program, options);
-            let output = cellc_riscv_emit::generate(&program, &conventions, options);
-            let output = output.map_err(|error| self.too_large(&error, &program))?;
-            self.check(Listings { machine: program, conventions, output }, options)
+            let mut listings = self.generate(options, observe)?;
+            // Where even repairs leave a proof open, plainer code has one. The file still names the
+            // options that were asked for, as those are what rebuilds it.
+            let mut plainer = options.clone();
+            plainer.no_opt.extend([Opt::ValueNumbering, Opt::JumpThreading, Opt::CopyElision]);
+            for options in [&plainer, &Options { level: OptLevel::O0, ..options.clone() }] {
+                if !listings.output.is_proved {
+if std::env::var("GAPS").is_ok() { eprintln!("GAP FALLBACK {options}"); } //DBG
+                    listings = self.generate(options, observe)?;
+                }
+            }
+            self.check(listings, options)
         })?
+    }
+
+    fn generate(&self, options: &Options, observe: &mut dyn FnMut(&Program)) -> Result<Listings, Error> {
+        let mut program = self.ir.clone();
+        cellc_ir::optimise(&mut program, options).map_err(|error| self.overgrown(&error))?;
+        observe(&program);
+        let conventions = cellc_riscv_emit::lower(&mut program, options);
+        let script = match self.tree.kind {
+            tree::ScriptKind::Lock => ScriptKind::Lock,
+            tree::ScriptKind::Type => ScriptKind::Type,
+        };
+        let output = cellc_riscv_emit::generate(&mut program, &conventions, options, script);
+        let output = output.map_err(|error| self.too_large(&error, &program))?;
+        Ok(Listings { machine: program, conventions, output })
     }
 
     fn check(&self, listings: Listings, options: &Options) -> Result<Artifact, Error> {
@@ -109,10 +127,6 @@ impl Script {
         let file = ContractFile {
             compiler: env!("CARGO_PKG_VERSION"),
             source_hash: &self.source_hash,
-            script: match self.tree.kind {
-                tree::ScriptKind::Lock => ScriptKind::Lock,
-                tree::ScriptKind::Type => ScriptKind::Type,
-            },
             options: ContractOptions {
                 level: options.level.to_string(),
                 no_opt: options.no_opt.iter().map(Into::into).collect(),

@@ -2,6 +2,7 @@
 //!
 //! [`lower`] applies the calling convention. [`generate`] then takes each function, callees first,
 //! through selection, register allocation and the frame planner, and lays all of them out as one ELF.
+//! Last, it proves the program's memory safety.
 
 pub mod abi;
 mod allocate;
@@ -17,11 +18,13 @@ mod listing;
 mod machine;
 mod prepare;
 mod price;
+mod prove;
 mod select;
 mod sets;
 
 use std::fmt::{self, Display};
 
+use cellc_checker::ScriptKind;
 use cellc_ir::cfg::Cfg;
 use cellc_ir::{BlockId, FuncId, Function, Level, Opt, Options, Program, Site, Types};
 use cranelift_entity::{PrimaryMap, SecondaryMap};
@@ -33,6 +36,11 @@ use self::frame::Frame;
 use self::isa::{Reg, RegSet};
 use self::layout::{Assembled, FAR_BASE, Item, Label, Labels, Line};
 use self::machine::VReg;
+use self::prove::Outcome;
+pub use self::prove::Repair;
+
+/// A repair may bring the next gap to light, as a guarded read may still lack being written.
+const MOST_REPAIRS: usize = 6;
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Error {
@@ -47,6 +55,9 @@ pub enum Error {
 pub struct Output {
     pub elf: Vec<u8>,
     pub contract: Contract,
+    /// Whether the contract has all its proofs. If not, the checker will refuse it.
+    pub is_proved: bool,
+    pub repairs: Vec<(FuncId, Repair)>,
     code: Code,
 }
 
@@ -82,11 +93,34 @@ pub fn lower(program: &mut Program, options: &Options) -> SecondaryMap<FuncId, a
     conventions
 }
 
-/// Compiles a program that [`lower`] has taken to the machine level.
+/// Compiles a program that [`lower`] has taken to the machine level. Its functions gain whatever
+/// [`Repair`]s their proofs need.
 pub fn generate(
+    program: &mut Program,
+    conventions: &SecondaryMap<FuncId, abi::Convention>,
+    options: &Options,
+    script: ScriptKind,
+) -> Result<Output, Error> {
+    let mut output = emit(program, conventions, options, script)?;
+    for _ in 0..=MOST_REPAIRS {
+        match prove::prove(program, &mut output) {
+            Outcome::Repaired(functions) => {
+                functions.into_iter().for_each(|(id, new)| program.functions[id] = new)
+            }
+            outcome => return Ok(Output { is_proved: matches!(outcome, Outcome::Proved), ..output }),
+        }
+        cellc_ir::lower::memory(program, options.goal());
+        output = Output { repairs: output.repairs, ..emit(program, conventions, options, script)? };
+    }
+    Ok(output)
+}
+
+/// All but the proofs.
+fn emit(
     program: &Program,
     conventions: &SecondaryMap<FuncId, abi::Convention>,
     options: &Options,
+    script: ScriptKind,
 ) -> Result<Output, Error> {
     assert_eq!(program.level, Level::Machine, "the program must be lowered first");
     let prepared: PrimaryMap<FuncId, _> = program.functions.values().map(prepare::prepare).collect();
@@ -117,7 +151,8 @@ pub fn generate(
         return Err(Error::NoRoomForArena);
     }
     let elf = elf::write(&image, code.address(program.entry()));
-    Ok(Output { contract: Contract::new(program, conventions, options, &code, &elf), elf, code })
+    let contract = Contract::new(program, conventions, options, script, &code, &elf);
+    Ok(Output { elf, contract, is_proved: false, repairs: vec![], code })
 }
 
 struct Generator<'a> {

@@ -73,7 +73,8 @@ impl Signature {
             let ty = types.parse(type_text)?;
             if !is_allowed(passing, role, ty, types, steps) {
                 let described = described(role, ty, types);
-                return Rule::Abi.refuse(format!(
+                let rule = if passing == Passing::Words { Rule::RegisterValues } else { Rule::Abi };
+                return rule.refuse(format!(
                     "`{name}`, of type `{type_text}`, is passed by `{passing}`; \
                      the convention says `{described}`, and no step that is on allows the change"
                 ));

@@ -18,6 +18,8 @@ pub struct Search {
 pub struct Dominance {
     /// For each block, the interval of positions in the dominator tree that it and those below it fill.
     spans: Vec<(usize, usize)>,
+    /// Each block's immediate dominator.
+    pub parents: Vec<usize>,
 }
 
 impl Search {
@@ -96,7 +98,13 @@ impl Dominance {
             next_free[block] = starts[block] + 1;
         }
         let span = |number: &Option<usize>| number.map_or((0, 0), |n| (starts[n], starts[n] + sizes[n]));
-        Ok(Self { spans: search.numbers.iter().map(span).collect() })
+        let mut blocks = vec![0; count];
+        search.postorder.iter().for_each(|&block| blocks[search.numbers[block].unwrap_or(0)] = block);
+        let parent = |number: &Option<usize>| blocks[dominators[number.unwrap_or(0)]];
+        Ok(Self {
+            spans: search.numbers.iter().map(span).collect(),
+            parents: search.numbers.iter().map(parent).collect(),
+        })
     }
 
     pub fn dominates(&self, above: usize, below: usize) -> bool {

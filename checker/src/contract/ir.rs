@@ -1,5 +1,8 @@
 //! The IR of a contract file.
 
+use std::collections::HashMap;
+
+use super::proof::Proofs;
 use crate::register::Register;
 use crate::syscall::Syscall;
 use crate::word::{Binary, Extension, Relation, Unary, Width};
@@ -13,13 +16,20 @@ pub struct Body {
     pub lines: Vec<String>,
     /// The number under which each value is written.
     pub numbers: Vec<u32>,
+    /// The value under each number.
+    pub values: HashMap<u32, Value>,
     /// Never empty. The function starts in the first.
     pub blocks: Vec<Block>,
     /// Every block, in reverse postorder.
     pub order: Vec<usize>,
+    /// Each block's immediate dominator. The first block is its own.
+    pub dominators: Vec<usize>,
+    pub proofs: Proofs,
 }
 
 pub struct Block {
+    /// The number under which it is written.
+    pub number: u32,
     pub line: usize,
     pub parameters: Vec<Value>,
     /// Present wherever several edges meet.

@@ -8,7 +8,9 @@ pub mod abi;
 mod dominance;
 pub mod ir;
 mod json;
+pub mod linear;
 mod parse;
+pub mod proof;
 mod ssa;
 pub mod types;
 

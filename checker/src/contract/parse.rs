@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 
 use super::ir::{Block, Body, Edge, End, Join, Location, Operand, Operation, Pure, Statement, Value};
+use super::proof::{Point, Proofs, Step};
 use crate::budget::Budget;
 use crate::finding::{Checked, Rule};
 use crate::register::Register;
@@ -21,7 +22,7 @@ pub struct Scope {
     pub callees: usize,
 }
 
-/// Leaves [`Body::order`] empty.
+/// Leaves [`Body::order`] and [`Body::dominators`] empty.
 pub fn body(lines: Vec<String>, scope: Scope, budget: &Budget) -> Checked<Body> {
     budget.spend(LINE_COST * lines.len())?;
     let mut parser = Parser {
@@ -31,18 +32,21 @@ pub fn body(lines: Vec<String>, scope: Scope, budget: &Budget) -> Checked<Body> 
         labels: labels(&lines)?,
         values: HashMap::new(),
         numbers: Vec::new(),
+        proofs: Proofs::default(),
+        waiting: Vec::new(),
     };
     let mut blocks = Vec::new();
     let mut open = None;
     for (position, line) in lines.iter().enumerate() {
         parser.rest = line;
-        blocks.extend(parser.line(position, &mut open).map_err(|finding| finding.on_line(line))?);
+        blocks
+            .extend(parser.line(position, blocks.len(), &mut open).map_err(|finding| finding.on_line(line))?);
     }
     if open.is_some() || blocks.is_empty() {
         return Rule::Format.refuse("the body does not end with the end of a block");
     }
-    let numbers = parser.numbers;
-    Ok(Body { lines, numbers, blocks, order: Vec::new() })
+    let Parser { values, numbers, proofs, .. } = parser;
+    Ok(Body { lines, numbers, values, blocks, proofs, order: Vec::new(), dominators: Vec::new() })
 }
 
 fn is_header(line: &str) -> bool {
@@ -70,7 +74,7 @@ fn split_word(text: &str) -> (&str, &str) {
     )
 }
 
-fn numbered(word: &str, prefix: char) -> Option<u32> {
+pub(super) fn numbered(word: &str, prefix: char) -> Option<u32> {
     word.strip_prefix(prefix)?.parse().ok()
 }
 
@@ -106,27 +110,37 @@ fn pure(name: &str) -> Option<(Pure, usize, usize)> {
     }
 }
 
-struct Parser<'a> {
+pub(super) struct Parser<'a> {
     scope: Scope,
-    budget: &'a Budget,
+    pub budget: &'a Budget,
     /// What is left of the current line.
-    rest: &'a str,
+    pub rest: &'a str,
     labels: HashMap<u32, usize>,
     values: HashMap<u32, Value>,
     numbers: Vec<u32>,
+    proofs: Proofs,
+    /// Steps for the next line of the IR proper, with their edges.
+    waiting: Vec<(Option<usize>, Step)>,
 }
 
 impl<'a> Parser<'a> {
     /// Adds a line to the open block, and gives the block if that ends it.
-    fn line(&mut self, line: usize, open: &mut Option<Block>) -> Checked<Option<Block>> {
+    fn line(&mut self, line: usize, position: usize, open: &mut Option<Block>) -> Checked<Option<Block>> {
         let mut finished = None;
         match (open.take(), is_header(self.rest)) {
             (None, true) => *open = Some(self.header(line)?),
             (None, false) => return Rule::Format.refuse("this line is in no block"),
             (Some(_), true) => return Rule::Format.refuse("the block before this one has no end"),
+            (Some(block), false) if self.proof(position, &block)? => *open = Some(block),
             (Some(mut block), false) => {
                 let results = self.results()?;
                 let name = self.word();
+                for (edge, step) in self.waiting.drain(..) {
+                    if edge.is_some() && name != "branch" {
+                        return Rule::Format.refuse("only a branch has steps for its edges");
+                    }
+                    self.proofs.steps.entry(Point { line, edge }).or_default().push(step);
+                }
                 if results.is_empty()
                     && let Some(end) = self.end(name)?
                 {
@@ -140,8 +154,24 @@ impl<'a> Parser<'a> {
         if self.rest.is_empty() { Ok(finished) } else { self.expected("the end of the line") }
     }
 
+    /// Reads the line if it is part of a proof, and says whether it is.
+    fn proof(&mut self, position: usize, block: &Block) -> Checked<bool> {
+        let (word @ ("holds" | "written" | "sum"), rest) = split_word(self.rest) else { return Ok(false) };
+        self.rest = rest;
+        if word == "sum" {
+            let step = self.step()?;
+            self.waiting.push(step);
+        } else if block.statements.is_empty() {
+            let claim = if word == "holds" { self.holds() } else { self.written() }?;
+            self.proofs.claims.entry(position).or_default().push(claim);
+        } else {
+            return Rule::Format.refuse("a claim must come at the start of its block");
+        }
+        Ok(true)
+    }
+
     fn header(&mut self, line: usize) -> Checked<Block> {
-        self.word();
+        let number = self.token("a block, such as `b1`", |word| numbered(word, 'b'))?;
         let mut locations = Vec::new();
         let parameters = self.arguments(|parser| {
             let value = parser.value()?;
@@ -157,7 +187,15 @@ impl<'a> Parser<'a> {
         }
         self.require(':')?;
         let join = address.map(|address| Join { address, locations });
-        Ok(Block { line, parameters, join, statements: Vec::new(), end: End::Unreachable, end_line: line })
+        Ok(Block {
+            number,
+            line,
+            parameters,
+            join,
+            statements: Vec::new(),
+            end: End::Unreachable,
+            end_line: line,
+        })
     }
 
     fn location(&mut self) -> Checked<Location> {
@@ -356,24 +394,24 @@ impl<'a> Parser<'a> {
         Ok(items)
     }
 
-    fn token<T>(&mut self, what: &str, read: impl FnOnce(&str) -> Option<T>) -> Checked<T> {
+    pub fn token<T>(&mut self, what: &str, read: impl FnOnce(&str) -> Option<T>) -> Checked<T> {
         let (word, after) = split_word(self.rest);
         let Some(token) = read(word) else { return self.expected(what) };
         self.rest = after;
         Ok(token)
     }
 
-    fn word(&mut self) -> &'a str {
+    pub fn word(&mut self) -> &'a str {
         let word;
         (word, self.rest) = split_word(self.rest);
         word
     }
 
-    fn eat(&mut self, mark: char) -> bool {
+    pub fn eat(&mut self, mark: char) -> bool {
         self.rest.trim_ascii_start().strip_prefix(mark).map(|after| self.rest = after).is_some()
     }
 
-    fn require(&mut self, mark: char) -> Checked<()> {
+    pub fn require(&mut self, mark: char) -> Checked<()> {
         if self.eat(mark) { Ok(()) } else { self.expected(&format!("`{mark}`")) }
     }
 

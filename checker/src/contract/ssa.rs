@@ -12,14 +12,16 @@ struct Definition {
     line: usize,
 }
 
-/// Also fills in [`Body::order`].
+/// Also fills in [`Body::order`] and [`Body::dominators`].
 pub fn check(body: &mut Body, budget: &Budget) -> Checked<()> {
     let search = Search::new(&body.blocks);
     if let Some(block) = search.numbers.iter().position(Option::is_none) {
         return refuse(body, body.blocks[block].line, "no path reaches this block".to_owned());
     }
     check_edges(body)?;
-    check_uses(body, &definitions(body)?, &Dominance::new(&search, budget)?)?;
+    let dominance = Dominance::new(&search, budget)?;
+    check_uses(body, &definitions(body)?, &dominance)?;
+    body.dominators = dominance.parents;
     body.order = search.postorder;
     body.order.reverse();
     Ok(())

@@ -37,7 +37,6 @@ pub enum Word {
 }
 
 /// The bytes that a pointer among a signature's words stands for.
-#[expect(dead_code, reason = "no rule reads a loan yet")]
 #[derive(Clone, Copy)]
 pub struct Loan {
     /// The pointer's position among the words.
@@ -60,7 +59,6 @@ pub enum LoanKind {
 }
 
 #[derive(Clone, Copy)]
-#[expect(dead_code, reason = "no rule reads a loan yet")]
 pub enum Count {
     One,
     /// As many as the next word says.
@@ -72,7 +70,6 @@ pub enum Count {
     },
 }
 
-#[expect(dead_code, reason = "no rule reads a loan yet")]
 impl Loan {
     pub fn is_writable(&self) -> bool {
         matches!(self.kind, LoanKind::Mutable | LoanKind::Destination)

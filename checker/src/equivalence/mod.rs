@@ -14,7 +14,7 @@
 //! - A join is walked again whenever its state loses something. Knowing less never makes a match
 //!   succeed, so a mismatch on an early walk is a real one.
 //! - The words of a frame outside every object are private: the code uses them as it likes, and the
-//!   IR is taken not to reach them. That is the one assumption, and it is the IR's memory safety.
+//!   IR is taken not to reach them. That is the one assumption, which [`safety`](crate::safety) proves.
 //! - States belong to blocks and not to addresses, so code that several blocks share is checked once
 //!   for each of them.
 //!
@@ -25,12 +25,13 @@ mod run;
 mod values;
 mod walk;
 
-use crate::contract::Contract;
+use crate::contract::{Contract, Function};
 use crate::finding::{Checked, Rule};
 use crate::machine::Machine;
 
-/// Fills `machine.functions`, in the order of the contract file.
-pub fn check(machine: &mut Machine, contract: &Contract) -> Checked<()> {
+/// Fills `machine.functions`, in the order of the contract file. Gives, for each line of each function,
+/// the address of the last instruction that runs for it or before it.
+pub fn check(machine: &mut Machine, contract: &Contract) -> Checked<Vec<Vec<u64>>> {
     let image = &mut machine.code.image;
     image.require_one_segment()?;
     for (position, constant) in contract.constants.iter().enumerate() {
@@ -47,10 +48,10 @@ pub fn check(machine: &mut Machine, contract: &Contract) -> Checked<()> {
             format!("the ELF starts at {:#x}, but the entry is at {:#x}", image.entry, entry.address);
         return Err(Rule::EntryPoint.broken(message).in_function(&entry.name));
     }
-    for (position, function) in contract.functions.iter().enumerate() {
+    let walk = |(position, function): (usize, &Function)| {
         let has_caller = position + 1 < contract.functions.len();
         walk::function(machine, contract, function, has_caller)
-            .map_err(|finding| finding.in_function(&function.name))?;
-    }
-    Ok(())
+            .map_err(|finding| finding.in_function(&function.name))
+    };
+    contract.functions.iter().enumerate().map(walk).collect()
 }

@@ -46,9 +46,7 @@ impl<'a> Values<'a> {
             Operand::Object { object, offset } => {
                 let objects = &self.function.objects;
                 let bytes = &objects[object];
-                if !bytes.is_empty()
-                    && self.lowest_object.is_none_or(|lowest| bytes.start < objects[lowest].start)
-                {
+                if self.lowest_object.is_none_or(|lowest| bytes.start < objects[lowest].start) {
                     self.lowest_object = Some(object);
                 }
                 let sp = terms.atom(Atom::Entry(Register::SP));

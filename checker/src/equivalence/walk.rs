@@ -23,7 +23,7 @@ pub fn function(
     contract: &Contract,
     function: &Function,
     has_caller: bool,
-) -> Checked<()> {
+) -> Checked<Vec<u64>> {
     machine.terms = Terms::new();
     let mut summary = Summary::new(function.address);
     if has_caller {
@@ -44,6 +44,7 @@ pub fn function(
         ranks,
         changed: Sweep::default(),
         pending: Vec::new(),
+        addresses: vec![function.address; function.body.lines.len()],
     };
     walk.all(has_caller)?;
 
@@ -54,7 +55,7 @@ pub fn function(
         return Rule::Object
             .refuse(format!("`s{object}` lies below the frame, which has {} bytes", summary.frame));
     }
-    machine.finish(summary).map(drop)
+    machine.finish(summary).map(|_| walk.addresses)
 }
 
 struct Walk<'c, 'm, 'a> {
@@ -71,6 +72,7 @@ struct Walk<'c, 'm, 'a> {
     changed: Sweep,
     /// Blocks with one edge, to walk before the next join.
     pending: Vec<(usize, Path)>,
+    addresses: Vec<u64>,
 }
 
 /// Whether a path goes on after a line.
@@ -126,12 +128,14 @@ impl Walk<'_, '_, '_> {
         let lines = &self.function.body.lines;
         for statement in &block.statements {
             let flow = self.statement(statement, &mut path);
+            self.addresses[statement.line] = path.last;
             if flow.map_err(|finding| finding.at(path.last).on_line(&lines[statement.line]))? == Flow::Stops {
                 return Ok(());
             }
         }
-        self.end(&block.end, &mut path)
-            .map_err(|finding| finding.at(path.last).on_line(&lines[block.end_line]))
+        let ended = self.end(&block.end, &mut path);
+        self.addresses[block.end_line] = path.last;
+        ended.map_err(|finding| finding.at(path.last).on_line(&lines[block.end_line]))
     }
 
     fn statement(&mut self, statement: &Statement, path: &mut Path) -> Checked<Flow> {

@@ -28,7 +28,7 @@ pub enum Region {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Root {
     Region(Region),
-    /// A call's result, or a block parameter with several regions.
+    /// A call's result, or a block parameter whose edges bring several roots and several regions.
     Merged(Value),
 }
 
@@ -104,7 +104,7 @@ struct Search<'a> {
     function: &'a Function,
     callees: &'a [Pointers],
     budget: &'a Budget,
-    /// Whether a loop's parameter has gained a region.
+    /// Whether a loop's parameter has gained a region or lost its root.
     changed: bool,
 }
 
@@ -115,20 +115,25 @@ impl Search<'_> {
             values: vec![None; body.numbers.len()],
             returned: vec![BTreeSet::new(); signature.returned.len()],
         };
-        // What the edges have brought to each block parameter. A set only grows.
+        // The regions that the edges have brought to each block parameter, and whether an edge back has
+        // brought another root. Both only grow.
         let mut brought = vec![BTreeSet::new(); body.numbers.len()];
+        let mut strays = vec![false; body.numbers.len()];
         let entry = &body.blocks[0].parameters;
         for (position, loan) in signature.lent.iter().enumerate() {
             pointers.values[entry[loan.word].0] = Some(Pointer::to(Region::Parameter(position), Some(0)));
         }
         while std::mem::take(&mut self.changed) {
+            // The root that all edges so far agree on.
+            let mut roots = vec![None; body.numbers.len()];
             let mut seen = vec![false; body.blocks.len()];
             for &position in &body.order {
                 let block = &body.blocks[position];
                 seen[position] = true;
                 for &parameter in block.parameters.iter().filter(|_| position > 0) {
                     self.budget.spend(1 + brought[parameter.0].len())?;
-                    pointers.values[parameter.0] = merged(parameter, &brought[parameter.0]);
+                    let root = roots[parameter.0].flatten().filter(|_| !strays[parameter.0]);
+                    pointers.values[parameter.0] = merged(parameter, &brought[parameter.0], root);
                 }
                 for statement in &block.statements {
                     self.statement(statement, &mut pointers)?;
@@ -138,7 +143,12 @@ impl Search<'_> {
                         edge.arguments.iter().zip(&body.blocks[edge.target].parameters)
                     {
                         let set = &mut brought[parameter.0];
-                        let grew = self.add(set, &pointers.target(argument))?;
+                        let pointer = pointers.target(argument);
+                        let mut grew = self.add(set, &pointer)?;
+                        let root = roots[parameter.0].get_or_insert(Some(pointer.root));
+                        if root.take_if(|root| *root != pointer.root).is_some() && seen[edge.target] {
+                            grew |= !std::mem::replace(&mut strays[parameter.0], true);
+                        }
                         let is_pointer = set.first() != Some(&Region::Nowhere);
                         self.changed |= grew && is_pointer && seen[edge.target];
                     }
@@ -206,14 +216,12 @@ impl Search<'_> {
 }
 
 /// A block parameter that only integers reach is an integer.
-fn merged(parameter: Value, regions: &BTreeSet<Region>) -> Option<Pointer> {
-    match *regions.first()? {
-        Region::Nowhere => None,
-        only if regions.len() == 1 => Some(Pointer::to(only, None)),
-        _ => Some(Pointer {
-            regions: Rc::new(regions.clone()),
-            root: Root::Merged(parameter),
-            offset: Some(0),
-        }),
-    }
+fn merged(parameter: Value, regions: &BTreeSet<Region>, common: Option<Root>) -> Option<Pointer> {
+    let (root, offset) = match (*regions.first()?, common) {
+        (Region::Nowhere, _) => return None,
+        (_, Some(root @ Root::Merged(_))) => (root, None),
+        (only, _) if regions.len() == 1 => (Root::Region(only), None),
+        _ => (Root::Merged(parameter), Some(0)),
+    };
+    Some(Pointer { regions: Rc::new(regions.clone()), root, offset })
 }

@@ -196,11 +196,11 @@ fn passing_agrees_with_the_steps() {
     );
     refuses(
         signature(&[("u128", "words")], UNIT, &["length-elision"], 2),
-        Rule::Abi,
+        Rule::RegisterValues,
         "says `pointer-length`",
     );
     refuses(signature(&[("u64", "pointer")], UNIT, &["length-elision"], 1), Rule::Abi, "says `words`");
-    refuses(signature(&[], ("Hash", "words"), &[], 0), Rule::Abi, "says `pointer`");
+    refuses(signature(&[], ("Hash", "words"), &[], 0), Rule::RegisterValues, "says `pointer`");
     refuses(signature(&[], ("Hash", "pointer-length"), &[], 2), Rule::Abi, "says `pointer`");
 }
 

@@ -17,9 +17,10 @@ use crate::program::{EXIT, Program, passes};
 fn summing() -> Program {
     Program::new(&format!(
         ".word 10; .word 0
-         sum: li a2, 0; sh3add a1, a1, a0
-         head: ld t0, 0(a0); add a2, a2, t0; sltu t0, a2, t0; bne t0, zero, overflow
-         addi a0, a0, 8; bne a0, a1, head; mv a0, a2; ret
+         sum: li a2, 0; li t1, 0
+         head: bgeu t1, a1, done; sh3add t0, t1, a0; ld t0, 0(t0)
+         add a2, a2, t0; sltu t0, a2, t0; bne t0, zero, overflow; addi t1, t1, 1; j head
+         done: mv a0, a2; ret
          overflow: li a0, 5; j exit
          main: addi sp, sp, -48; li t0, 32; sd t0, 32(sp); mv a0, sp; addi a1, sp, 32; li a2, 0
          lui a7, 1; addiw a7, a7, -2044; ecall; sd a0, 40(sp)
@@ -31,13 +32,18 @@ fn summing() -> Program {
         "sum",
         &["&[u64]"],
         "u64",
-        "b0(v0, v1):; v2 = shl v1, 3; v3 = offset v0, v2; jump b1(v0, 0)
-         b1(v4 @ a0, v5 @ a2) @ {head}:; v6 = load64 v4; v7, v8 = add_carry v5, v6, 0; check eq v8, 0 else 5
-         v9 = offset v4, 8; branch eq v9, v3, b2, b1(v9, v7)
-         b2:; return v7",
+        "b0(v0, v1):; jump b1(0, 0)
+         b1(v4 @ t1, v5 @ a2) @ {head}:; branch ltu v4, v1, b2, b3
+         b2:; v2 = shl v4, 3; v3 = offset v0, v2
+         sum 8*(v1 - v4 - 1) + (0x100000000 - v0 - 8*v1) + (8*v4 - v2)
+         sum (v3 - v0 - v2) + (v2)
+         sum (v0 + v2 - v3) + (8*v4 - v2) + 8*(v1 - v4 - 1)
+         v6 = load64 v3; v7, v8 = add_carry v5, v6, 0; check eq v8, 0 else 5; v9 = add v4, 1; jump b1(v9, v7)
+         b3:; return v5",
     )
     .main(
-        "b0:; store64 s1, 32; v0 = syscall 2052(s0, s1, 0); v1 = call f0(s0, 4); v2 = add v1, v0
+        "b0:; store64 s1, 32; v0 = syscall 2052(s0, s1, 0); sum (size(v0) - 53)
+         v1 = call f0(s0, 4); v2 = add v1, v0
          v3 = load64 c0; check eq v2, v3 else 6; exit 0",
     )
     .object("[u64; 4]", -48)
@@ -88,10 +94,10 @@ fn the_report_reads_well() {
 
 Functions (names unverified)
   sum(p0: &[u64] in a0 a1) -> u64 in a0
-    at 0x8, frame of 0 bytes, changes t0 a0 a1 a2
+    at 0x8, frame of 0 bytes, changes t0 t1 a0 a2
     steps: register-values
   main() -> !
-    at 0x38, frame of 48 bytes, never returns
+    at 0x40, frame of 48 bytes, never returns
 
 Exit codes (messages unverified)
      0  success

@@ -62,7 +62,11 @@ fn a_constant_may_come_from_the_image() {
 
 #[test]
 fn loads_and_stores_match_in_order() {
-    let ir = "v9 = load8 v0+1; store32 v1, v2";
+    let ir = "b0(v0, v1, v2):; v9 = load8 v0+1; store32 v1, v2; return v9";
+    let computes = |assembly: &str, ir| {
+        let program = Program::new(&format!("f: {assembly}; ret; main: {EXIT}"));
+        program.function("f", &["&u16", "&mut u32", "u64"], "u64", ir).main("b0:; exit 0").check()
+    };
     passes(computes("lb a0, 1(a0); andi a0, a0, 255; sw a2, 0(a1)", ir));
     refuses(computes("lb a0, 1(a0); sw a2, 0(a1)", ir), Rule::Return, "sext8");
     refuses(computes("lbu a0, 2(a0); sw a2, 0(a1)", ir), Rule::MemoryAccess, "the address");
@@ -204,9 +208,9 @@ fn the_outgoing_area_belongs_to_the_callee() {
 fn results_beyond_eight_come_back_on_the_stack() {
     let ones: String = (0..8).map(|number| format!("li a{number}, 1;")).collect();
     let reading = |frame| {
-        Program::new(&format!("f: {ones} sd a0, 0(sp); ret; main: addi sp, sp, -{frame}; call f; ld a0, 0(sp); sd a0, 0(a1); {EXIT}"))
+        Program::new(&format!("f: {ones} sd a0, 0(sp); ret; main: addi sp, sp, -{frame}; call f; ld a0, 0(sp); bne a0, a1, fine; fine: {EXIT}"))
             .function("f", &[], "[u64; 9]", "b0:; return 1, 1, 1, 1, 1, 1, 1, 1, 1")
-            .main("b0:; v0, v1, v2, v3, v4, v5, v6, v7, v8 = call f0(); store64 v1, v8; exit 0")
+            .main("b0:; v0, v1, v2, v3, v4, v5, v6, v7, v8 = call f0(); check eq v1, v8 else 0; exit 0")
             .check()
     };
     passes(reading(16));
@@ -215,13 +219,13 @@ fn results_beyond_eight_come_back_on_the_stack() {
 
 /// `f` writes its object and then has `g` read the word at `pointer`.
 fn lending(call: &str, pointer: &str) -> Program {
-    Program::new(&format!("g: ld a0, 0(a0); ret; f: addi sp, sp, -16; sd a0, 0(sp); {call}; main: {EXIT}"))
+    Program::new(&format!("g: ld a0, 0(a0); ret; f: addi sp, sp, -16; sd zero, 0(sp); {call}; main: {EXIT}"))
         .function("g", &["&u64"], "u64", "b0(v0):; v1 = load64 v0; return v1")
         .function(
             "f",
             &["&u64"],
             "u64",
-            &format!("b0(v0):; store64 s0, v0; v2 = offset {pointer}, 0; v1 = call f0(v2); return v1"),
+            &format!("b0(v0):; store64 s0, 0; v2 = offset {pointer}, 0; v1 = call f0(v2); return v1"),
         )
         .object("u64", -16)
         .main("b0:; exit 0")

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use cellc_ir::Operand::Word;
-use cellc_ir::{BlockId, Class, Condition, IntType, Operand, Relation, Terminator, Type, TypeId};
+use cellc_ir::{BlockId, Class, Condition, Failure, IntType, Operand, Relation, Terminator, Type, TypeId};
 use ethnum::U256;
 
 use super::Flow;
@@ -175,12 +175,18 @@ impl<'a> Lowering<'a> {
             }
             (&PatternKind::Range(low, high), Some(otherwise)) => self.test_range(place, low, high, otherwise),
             (PatternKind::Record { variant, fields }, _) => {
-                if let (Type::Enum { variants, .. }, Some(otherwise)) =
-                    (&self.module.types[place.ty], otherwise)
-                    && variants.len() > 1
-                {
-                    let (tag, number) = (self.tag(place), Word(variants[*variant].number.into()));
-                    self.guard(Condition::new(Relation::Eq, tag, number), otherwise)?;
+                if let Type::Enum { variants, .. } = &self.module.types[place.ty] {
+                    let own = &variants[*variant];
+                    // A reference is valid only in its own variant, so the checker must see that tested.
+                    let has_reference = own.fields.iter().any(|field| self.holds_reference(field.ty));
+                    let otherwise = otherwise.filter(|_| variants.len() > 1);
+                    if otherwise.is_some() || has_reference {
+                        let is_own = Condition::new(Relation::Eq, self.tag(place), Word(own.number.into()));
+                        match otherwise {
+                            Some(otherwise) => self.guard(is_own, otherwise)?,
+                            None => self.check(is_own, Failure::Missing)?,
+                        }
+                    }
                 }
                 fields.iter().try_for_each(|(position, field)| {
                     let part = self.field(place, *variant, *position);
@@ -202,6 +208,16 @@ impl<'a> Lowering<'a> {
                 }
                 this.alternative(last, place, mismatch, shared)
             }),
+        }
+    }
+
+    /// Apart from slices, which have a length, and what an inner enum holds.
+    fn holds_reference(&self, ty: TypeId) -> bool {
+        match &self.types()[ty] {
+            _ if self.class(ty) != Class::View => false,
+            Type::Slice { .. } | Type::Enum { .. } => false,
+            &Type::Ref { target, .. } if self.class(target) != Class::View => true,
+            other => other.children().into_iter().any(|child| self.holds_reference(child)),
         }
     }
 

@@ -4,11 +4,11 @@ use cellc_ir::Operand::Word;
 use cellc_ir::{Class, TAG_BYTES, Type, TypeId};
 use smallvec::smallvec;
 
-use super::Flow;
 use super::condition::Otherwise;
 use super::function::Lowering;
 use super::loops::Count;
 use super::place::{Place, Scalars};
+use super::{Flow, Operands};
 use crate::tree::{Expr, ExprKind};
 
 /// The most bytes of a repeated constant that are kept as data, and not written by a loop.
@@ -105,13 +105,25 @@ impl<'a> Lowering<'a> {
                 own
             }
             (None, Some(rest)) => self.field(rest, 0, position),
-            (None, None) => {
-                let parts = smallvec![Word(0); self.types().scalars(ty).len()];
-                Place::of(ty, Scalars { parts, ..Scalars::default() })
-            }
+            (None, None) => Place::of(ty, Scalars { parts: self.absent(ty), ..Scalars::default() }),
         };
         let whole = Place::tuple(ty, values.into_iter().zip(types).enumerate().map(field));
         Ok(self.read(&whole))
+    }
+
+    /// The words of a field of another variant. They point at nothing, so an enum among them is in no variant.
+    fn absent(&self, ty: TypeId) -> Operands {
+        match &self.types()[ty] {
+            _ if self.class(ty) != Class::View => smallvec![Word(0); self.types().scalars(ty).len()],
+            &Type::Ref { target, .. } if self.class(target) != Class::View => smallvec![Word(0)],
+            Type::Slice { .. } => smallvec![Word(0); 2],
+            view => {
+                let tag = matches!(view, Type::Enum { .. }).then_some(Word(u64::MAX));
+                tag.into_iter()
+                    .chain(view.children().into_iter().flat_map(|field| self.absent(field)))
+                    .collect()
+            }
+        }
     }
 
     /// The bytes of an array that is written out in literals.

@@ -4,6 +4,8 @@ mod body;
 
 use std::collections::BTreeMap;
 
+use cellc_checker::proving::Draft;
+use cellc_checker::{Finding, ScriptKind};
 use cellc_ir::{FuncId, Opt, Options, Program, Type, TypeId, Types, arena};
 use cranelift_entity::{EntityRef, EntitySet, SecondaryMap};
 use serde::Serialize;
@@ -18,6 +20,7 @@ use crate::machine::Area;
 pub struct Contract {
     pub format: u32,
     pub data_hash: String,
+    pub script: ScriptKind,
     pub types: BTreeMap<String, Definition>,
     pub constants: Vec<Constant>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -161,6 +164,7 @@ impl Contract {
         program: &Program,
         conventions: &SecondaryMap<FuncId, Convention>,
         options: &Options,
+        script: ScriptKind,
         code: &Code,
         elf: &[u8],
     ) -> Self {
@@ -199,7 +203,15 @@ impl Contract {
         }
         let data_hash = format!("0x{}", hex::encode(ckb_hash::blake2b_256(elf)));
         let arena = code.uses_arena().then_some(Arena { address: arena::ADDRESS, bytes: arena::BYTES });
-        Self { format: 1, data_hash, types: namer.definitions(), constants, arena, functions }
+        Self { format: 1, data_hash, script, types: namer.definitions(), constants, arena, functions }
+    }
+
+    /// The contract as the checker reads it. The keys that the back end does not write bear on no proof.
+    pub(crate) fn draft(&self) -> Result<Draft, Finding> {
+        const REST: &str =
+            r#"{"compiler":"","source_hash":"","options":{"level":"default","no_opt":[]},"exit_codes":[],"#;
+        let own = serde_json::to_string(self).expect("a contract has a JSON form");
+        Draft::read(&[REST, &own[1..]].concat(), &self.data_hash)
     }
 }
 

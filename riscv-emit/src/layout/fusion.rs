@@ -143,7 +143,7 @@ mod tests {
     fn a_false_sbb_is_taken_apart_and_a_true_one_is_not() {
         let [a, b, c, d, e] = [0, 1, 2, 3, 4].map(Reg::argument);
         let mut insts = Inst::sbb(a, b, c, d);
-        assert_eq!(changes(&insts), []);
+        assert!(changes(&insts).is_empty());
         insts[1] = Inst::Alu(Alu::Sltu, d, a, e);
         assert_eq!(changes(&insts), [4]);
     }
@@ -153,7 +153,7 @@ mod tests {
         let [a, b, c, d] = [0, 1, 2, 3].map(Reg::argument);
         let run =
             |others| [Inst::sbb(a, b, c, d).repeat(12), vec![Inst::Alu(Alu::Mul, a, b, c); others]].concat();
-        assert_eq!(changes(&run(3)), []);
+        assert!(changes(&run(3)).is_empty());
         assert_eq!(changes(&run(4)), [59]);
     }
 }

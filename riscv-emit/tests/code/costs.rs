@@ -84,15 +84,16 @@ fn the_arguments_of_syscalls_are_set_once_and_before_the_loop() {
            s0: [u8; 16] for amount
            s1: u64 for length
          b0:
-           store64 s1, 16
            jump b1(0)
          b1(v0):
+           store64 s1, 16
            v1 = syscall 2092(s0, s1, 0, v0, 0x100000000000001)
            branch eq v1, 0, b2, b3
          b2:
            v2 = add v0, 1
            jump b1(v2)
          b3:
+           store64 s1, 16
            v3 = syscall 2081(s0, s1, 0, v0, 0x100000000000002, 3)
            check eq v3, 1 else 112
            exit 0

@@ -35,12 +35,13 @@ fn level(level: OptLevel) -> Options {
 
 /// Every parameter and result travels as words.
 fn generate(text: &str, options: &Options) -> Result<Built, Error> {
-    let program = parse(text);
+    let mut program = parse(text);
     cellc_ir::verify(&program).unwrap_or_else(|error| panic!("{error}\n{text}"));
     let words = |count| Convention { parameters: vec![Passing::Words; count], result: Passing::Words };
     let conventions =
         program.functions.iter().map(|(id, f)| (id, words(f.signature.parameters.len()))).collect();
-    let output = cellc_riscv_emit::generate(&program, &conventions, options)?;
+    let output =
+        cellc_riscv_emit::generate(&mut program, &conventions, options, cellc_checker::ScriptKind::Lock)?;
     Ok(Built { program, conventions, output })
 }
 
@@ -76,7 +77,6 @@ impl Built {
         let mut file = serde_json::to_value(&self.output.contract).unwrap();
         file["compiler"] = "0".into();
         file["source_hash"] = file["data_hash"].clone();
-        file["script"] = "lock".into();
         file["options"] = serde_json::json!({ "level": "default", "no_opt": [] });
         file["exit_codes"] = serde_json::json!([]);
         let report = cellc_checker::check(&self.output.elf, &file.to_string());

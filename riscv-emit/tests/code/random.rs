@@ -341,7 +341,9 @@ impl Generator {
     }
 
     fn syscall(&mut self) {
-        let (buffer, length) = (self.pointer(), self.pointer());
+        let (buffer, length) = (self.pointer(), format!("s{}", self.slots.lines().count()));
+        writeln!(self.slots, "  {length}: u64 for length").unwrap();
+        self.line(format!("store64 {length}, 16"));
         let index = if self.below(2) == 0 { self.value() } else { self.below(2).to_string() };
         let source = self.pick(["1", "2", "0x100000000000001", "0x100000000000002"]);
         let (number, field) = self.pick([(2092, ""), (2074, ""), (2081, ", 3")]);

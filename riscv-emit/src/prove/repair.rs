@@ -1,0 +1,127 @@
+//! Changes a function so that what could not be proved of it can be. It behaves as before.
+//!
+//! Bytes that are not shown to be written are cleared when the function starts. An access that is not
+//! shown to be in bounds gets a check, which never fails.
+
+use std::collections::BTreeSet;
+
+use cellc_checker::proving::{Atom, Gap, LAST_END, Linear, Point, Run, Shortfall};
+use cellc_ir::{
+    Binary, Builder, Condition, Failure, Function, Input, Op, Operand, Relation, Scalar, SlotId, Types, Value,
+};
+
+use super::shape::{Origin, Shape, value};
+
+/// What the compiler added to a function for the sake of its proof.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Repair {
+    /// The owner of the buffer.
+    Cleared(String),
+    Guarded,
+}
+
+/// Gives the new function, which may have `zero` in it.
+pub fn repair(shape: &Shape, types: &Types, gaps: &[(Point, Gap)], repairs: &mut Vec<Repair>) -> Function {
+    let (mut function, lines) = (shape.function.clone(), shape.lines());
+    let mut blank = BTreeSet::<Atom>::new();
+    let mut gaps: Vec<_> = gaps.iter().collect();
+    // From the end, so that positions stay as they are.
+    gaps.sort_by_key(|gap| std::cmp::Reverse(gap.0));
+    gaps.dedup_by_key(|gap| gap.0);
+    for (point, gap) in gaps {
+        let Gap::Bytes(Shortfall { run, is_inside, limits, blank: regions, .. }) = gap else { continue };
+        let (Some(limits), false, (block, Some(position))) = (limits, is_inside, lines[point.line]) else {
+            blank.extend(regions);
+            continue;
+        };
+        let mut rest = function.blocks[block].insts.split_off(position);
+        let site = rest.first().map_or(function.blocks[block].site, |inst| inst.site);
+        let mut guard = Guard { shape, builder: Builder { function: &mut function, block, site } };
+        if let Some(start) = guard.within(run, limits) {
+            repairs.push(Repair::Guarded);
+            if let Some(access) = rest.first_mut()
+                && let Op::Load { offset, .. } | Op::Store { offset, .. } = &mut access.op
+            {
+                (access.args[0], *offset) = (start, 0);
+            }
+        }
+        function.blocks[block].insts.extend(rest);
+    }
+
+    let rest = std::mem::take(&mut function.blocks[Function::ENTRY].insts);
+    for region in blank {
+        let (start, size, owner) = match (region, value(region).map(|value| (value, shape.origin(value).1))) {
+            (Atom::Object(slot), _) => {
+                let (id, slot) = (SlotId::from_u32(slot), &function.slots[SlotId::from_u32(slot)]);
+                (Operand::Slot(id, 0), types.size(slot.ty), slot.owner.clone())
+            }
+            (_, Some((value, Origin::Parameter(position)))) => match function.inputs[position] {
+                Input::Pointer { size: Some(size), .. } => (value.into(), size, "(result)".into()),
+                _ => continue,
+            },
+            _ => continue,
+        };
+        Builder::new(&mut function, Function::ENTRY).effect(Op::Zero, &[start, Operand::Word(size.into())]);
+        repairs.push(Repair::Cleared(owner));
+    }
+    function.blocks[Function::ENTRY].insts.extend(rest);
+    function
+}
+
+struct Guard<'a> {
+    shape: &'a Shape<'a>,
+    builder: Builder<'a>,
+}
+
+impl Guard<'_> {
+    /// Checks that `run` lies within `limits`, and gives its start.
+    fn within(&mut self, run: &Run, limits: &Run) -> Option<Operand> {
+        let (low, high, start) =
+            (self.address(&limits.start)?, self.address(&limits.end)?, self.address(&run.start)?);
+        let length = &run.end - &run.start;
+        self.at_most(low, start);
+        // With these two, the end cannot wrap.
+        self.at_most(start, high);
+        for count in length.atoms() {
+            self.at_most(word(count)?.into(), Operand::Word(LAST_END as u64));
+        }
+        let end = self.moved(start, &length)?;
+        self.at_most(end, high);
+        Some(start)
+    }
+
+    fn at_most(&mut self, low: Operand, high: Operand) {
+        if low != high {
+            self.builder.check(Condition::new(Relation::Geu, high, low), Failure::OutOfRange.code());
+        }
+    }
+
+    fn address(&mut self, sum: &Linear) -> Option<Operand> {
+        let pointer = |atom| match atom {
+            Atom::Object(slot) => Some(Operand::Slot(SlotId::from_u32(slot), 0)),
+            Atom::Constant(position) => Some(Operand::Data(self.shape.data[position as usize], 0)),
+            Atom::Arena => Some(Operand::Arena(0)),
+            _ => word(atom)
+                .filter(|&value| self.shape.function.values[value] == Scalar::Pointer)
+                .map(Into::into),
+        };
+        let (atom, base) = sum.atoms().find_map(|atom| Some((atom, pointer(atom)?)))?;
+        self.moved(base, &(sum - &atom.into()))
+    }
+
+    fn moved(&mut self, mut pointer: Operand, by: &Linear) -> Option<Operand> {
+        for &(atom, count) in by.terms() {
+            let mut bytes = word(atom)?.into();
+            if count != 1 {
+                bytes = self.builder.binary(Binary::Mul, bytes, Operand::Word(count as u64));
+            }
+            pointer = self.builder.offset(pointer, bytes);
+        }
+        Some(self.builder.offset(pointer, Operand::Word(by.constant as u64)))
+    }
+}
+
+/// The value that an atom is, if it is one.
+fn word(atom: Atom) -> Option<Value> {
+    value(atom).filter(|_| matches!(atom, Atom::Value(_)))
+}
