@@ -99,17 +99,17 @@ impl Code {
             vm::OP_SBB => {
                 let second = self.decode(pc + u64::from(instruction_length(first)))?;
                 if Rtype(second).rs2() != Rtype(first).rd() {
-                    return Rule::Fusion.refuse(
+                    Rule::Fusion.breach(
                         "CKB-VM fuses these five instructions into a subtraction with borrow, \
                          which ignores the last operand of the second",
-                    );
+                    )?;
                 }
                 self.carry_chains.push(pc);
             }
             vm::OP_FAR_JUMP_ABS | vm::OP_FAR_JUMP_REL if Utype(first).rd() != registers::RA => {
-                return Rule::Fusion.refuse(
+                Rule::Fusion.breach(
                     "CKB-VM 1 fuses this with the call after it, and then does not write the register",
-                );
+                )?;
             }
             _ => {}
         }
@@ -133,7 +133,7 @@ impl Code {
                         "the fused operations from here make a trace of {length} bytes, \
                          and CKB-VM runs one of over {LONGEST_TRACE} wrongly"
                     );
-                    return Err(Rule::Fusion.broken(message).at(start));
+                    Rule::Fusion.broken(message).at(start).raise()?;
                 }
             }
         }

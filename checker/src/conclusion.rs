@@ -61,19 +61,18 @@ pub fn conclude(machine: &mut Machine, contract: Option<&Contract>, report: &mut
     report.peak_stack_bytes = Some(peak);
     report.deepest_chain = deepest_chain(functions, name);
     let arena = contract.map(|contract| &contract.arena).filter(|arena| !arena.is_empty());
+    if let Some(arena) = arena.filter(|arena| arena.start < machine.code.image.end || arena.end > STACK_TOP) {
+        Rule::MemoryMap
+            .breach(format!("the arena, at {arena:#x?}, does not lie between the program and the stack"))?;
+    }
     let (floor, below) = match arena {
-        Some(arena) if arena.start < machine.code.image.end || arena.end > STACK_TOP => {
-            let message =
-                format!("the arena, at {arena:#x?}, does not lie between the program and the stack");
-            return Rule::MemoryMap.refuse(message);
-        }
         Some(arena) => (arena.end, "arena"),
         None => (machine.code.image.end, "program"),
     };
     let room = STACK_TOP.saturating_sub(floor);
     if peak > room {
         let message = format!("the stack needs {peak} bytes, but only {room} are free above the {below}");
-        return Err(Rule::StackOverflow.broken(message).in_function(&name(entry)));
+        Rule::StackOverflow.broken(message).in_function(&name(entry)).raise()?;
     }
 
     let function = |(position, summary): (usize, &Summary)| FunctionReport {

@@ -115,6 +115,11 @@ impl Rule {
     pub(crate) fn refuse<T>(self, message: impl Into<String>) -> Checked<T> {
         Err(self.broken(message))
     }
+
+    /// A refusal after which the other rules still make sense.
+    pub(crate) fn breach(self, message: impl Into<String>) -> Checked<()> {
+        self.broken(message).raise()
+    }
 }
 
 /// A broken rule, and as much of its place as is known.
@@ -132,6 +137,14 @@ pub struct Finding {
 
 // The innermost code knows the place best, so a place once set stays.
 impl Finding {
+    pub(crate) fn raise(self) -> Checked<()> {
+        #[cfg(feature = "rule-audit")]
+        if crate::audit::is_set_aside(self.rule) {
+            return Ok(());
+        }
+        Err(self)
+    }
+
     pub(crate) fn in_function(mut self, name: &str) -> Self {
         self.function.get_or_insert_with(|| shortened(name));
         self

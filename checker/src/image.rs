@@ -51,13 +51,13 @@ impl Image {
     pub fn require_one_segment(&self) -> Checked<()> {
         match self.segments.as_slice() {
             [segment] if segment.p_vaddr != 0 => {
-                Rule::MemoryMap.refuse(format!("the segment lies at {:#x}, not at 0", segment.p_vaddr))
+                Rule::MemoryMap.breach(format!("the segment lies at {:#x}, not at 0", segment.p_vaddr))
             }
             [segment] if segment.p_flags != PF_R | PF_X => {
-                Rule::MemoryMap.refuse("the segment's flags are not exactly read and execute")
+                Rule::MemoryMap.breach("the segment's flags are not exactly read and execute")
             }
             [_] => Ok(()),
-            segments => Rule::MemoryMap.refuse(format!("the ELF loads {} segments, not one", segments.len())),
+            segments => Rule::MemoryMap.breach(format!("the ELF loads {} segments, not one", segments.len())),
         }
     }
 

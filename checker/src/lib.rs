@@ -13,6 +13,8 @@
 //! assert_eq!(report.findings[0].rule, Rule::Elf);
 //! ```
 
+#[cfg(feature = "rule-audit")]
+pub mod audit;
 mod budget;
 mod code;
 mod conclusion;

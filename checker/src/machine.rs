@@ -265,7 +265,7 @@ impl<'a> Machine<'a> {
         let (sp, summary) = (self.sp(state)?, &self.functions[callee]);
         let held = sp.unsigned_abs();
         if !held.is_multiple_of(FRAME_ALIGNMENT) {
-            return Rule::FrameAlignment.refuse(format!("the frame has {held} bytes at this call"));
+            Rule::FrameAlignment.breach(format!("the frame has {held} bytes at this call"))?;
         }
         let peak = held.saturating_add(summary.peak());
         if function.deepest_call.is_none_or(|deepest| peak > deepest.peak) {
@@ -282,7 +282,7 @@ impl<'a> Machine<'a> {
     pub fn leave(&self, state: &State, function: &mut Summary) -> Checked<()> {
         let held = self.sp(state)?.unsigned_abs();
         if held != 0 {
-            return Rule::StackPointer.refuse(format!("the function returns with sp {held} bytes too low"));
+            Rule::StackPointer.breach(format!("the function returns with sp {held} bytes too low"))?;
         }
         function.returns = true;
         for register in Register::writable() {
@@ -319,7 +319,7 @@ impl<'a> Machine<'a> {
     pub fn finish(&mut self, function: Summary) -> Checked<usize> {
         if !function.frame.is_multiple_of(FRAME_ALIGNMENT) {
             let message = format!("the frame has {} bytes, which is no multiple of 16", function.frame);
-            return Err(Rule::FrameAlignment.broken(message).at(function.address));
+            Rule::FrameAlignment.broken(message).at(function.address).raise()?;
         }
         self.functions.push(function);
         Ok(self.functions.len() - 1)

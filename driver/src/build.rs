@@ -83,7 +83,9 @@ impl Script {
             plainer.no_opt.extend([Opt::ValueNumbering, Opt::JumpThreading, Opt::CopyElision]);
             for options in [&plainer, &Options { level: OptLevel::O0, ..options.clone() }] {
                 if !listings.output.is_proved {
-if std::env::var("GAPS").is_ok() { eprintln!("GAP FALLBACK {options}"); } //DBG
+                    if std::env::var("GAPS").is_ok() {
+                        eprintln!("GAP FALLBACK {options}");
+                    } //DBG
                     listings = self.generate(options, observe)?;
                 }
             }

@@ -115,6 +115,18 @@ pub fn generate(
     Ok(output)
 }
 
+/// For tests of the checker: the program as it stands, with whatever proofs can be found.
+pub fn generate_unrepaired(
+    program: &Program,
+    conventions: &SecondaryMap<FuncId, abi::Convention>,
+    options: &Options,
+    script: ScriptKind,
+) -> Result<Output, Error> {
+    let mut output = emit(program, conventions, options, script)?;
+    output.is_proved = matches!(prove::prove(program, &mut output), Outcome::Proved);
+    Ok(output)
+}
+
 /// All but the proofs.
 fn emit(
     program: &Program,

@@ -4,11 +4,13 @@
 //! optimisation and at the machine level, and against the VM, under each of the [`settings`]. So a
 //! disagreement names the first stage that went wrong.
 
+mod annotated;
 mod expected;
 pub mod random;
 
 use std::collections::HashSet;
 
+pub use annotated::{AnnotatedRun, annotated_runs};
 use cellc_driver::{Artifact, Opt, OptLevel, Options, Script, SourceFile};
 use cellc_ir::Program;
 use cellc_runner::Group;

@@ -74,10 +74,10 @@ impl Signature {
             if !is_allowed(passing, role, ty, types, steps) {
                 let described = described(role, ty, types);
                 let rule = if passing == Passing::Words { Rule::RegisterValues } else { Rule::Abi };
-                return rule.refuse(format!(
+                rule.breach(format!(
                     "`{name}`, of type `{type_text}`, is passed by `{passing}`; \
                      the convention says `{described}`, and no step that is on allows the change"
-                ));
+                ))?;
             }
             let (words, loans) = match (role, passing) {
                 (Role::Result, Passing::Words) => (&mut results, &mut returned),

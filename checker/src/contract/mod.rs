@@ -124,8 +124,8 @@ fn read_constant(position: usize, constant: json::Constant, types: &mut Types) -
         .map_err(|error| Rule::Format.broken(format!("the bytes of `{name}` are not hex: {error}")))?;
     let (parsed, width) = stored_width(types, &ty, &name)?;
     if bytes.len() as u64 != width {
-        return Rule::Constant
-            .refuse(format!("`{name}` has {} bytes, but its type `{ty}` has {width}", bytes.len()));
+        Rule::Constant
+            .breach(format!("`{name}` has {} bytes, but its type `{ty}` has {width}", bytes.len()))?;
     }
     Ok(Constant { ty: parsed, address, bytes })
 }
@@ -178,8 +178,8 @@ fn read_objects(function: &json::Function, types: &mut Types) -> Checked<(Vec<Ra
         let mut order: Vec<_> = (0..objects.len()).filter(|&object| !objects[object].is_empty()).collect();
         order.sort_by_key(|&object| objects[object].start);
         if let Some(pair) = order.windows(2).find(|pair| objects[pair[0]].end > objects[pair[1]].start) {
-            return Rule::Object
-                .refuse(format!("`s{}` and `s{}` overlap without `shared-storage`", pair[0], pair[1]));
+            Rule::Object
+                .breach(format!("`s{}` and `s{}` overlap without `shared-storage`", pair[0], pair[1]))?;
         }
     }
     Ok((objects, object_types))

@@ -69,7 +69,10 @@ fn definitions(body: &Body) -> Checked<Vec<Option<Definition>>> {
         for (line, values) in statements.chain([(block.line, &block.parameters)]) {
             for value in values {
                 if definitions[value.0].replace(Definition { block: position, line }).is_some() {
-                    return refuse(body, line, format!("`v{}` is defined twice", body.numbers[value.0]));
+                    Rule::Ssa
+                        .broken(format!("`v{}` is defined twice", body.numbers[value.0]))
+                        .on_line(&body.lines[line])
+                        .raise()?;
                 }
             }
         }

@@ -232,8 +232,7 @@ impl<'a> Types<'a> {
             ("enum", None, None, Some(variants)) => {
                 let mut numbers = HashSet::new();
                 if let Some(second) = variants.iter().find(|variant| !numbers.insert(variant.number)) {
-                    return Rule::Type
-                        .refuse(format!("`{name}::{}` has another variant's number", second.name));
+                    Rule::Type.breach(format!("`{name}::{}` has another variant's number", second.name))?;
                 }
                 let numbers = variants.iter().map(|variant| variant.number).collect();
                 let variants = variants.iter().map(|variant| self.fields(name, &variant.fields));
@@ -248,7 +247,7 @@ impl<'a> Types<'a> {
     fn fields(&mut self, name: &str, fields: &[Field]) -> Checked<Vec<Type>> {
         let mut names = HashSet::new();
         if let Some(second) = fields.iter().find(|field| !names.insert(&field.name)) {
-            return Rule::Type.refuse(format!("`{name}` has two fields named `{}`", second.name));
+            Rule::Type.breach(format!("`{name}` has two fields named `{}`", second.name))?;
         }
         fields.iter().map(|field| self.read(&field.ty)).collect()
     }

@@ -37,16 +37,16 @@ pub fn check(machine: &mut Machine, contract: &Contract) -> Checked<Vec<Vec<u64>
     for (position, constant) in contract.constants.iter().enumerate() {
         let found = image.read_only(constant.address, constant.bytes.len() as u64);
         if !constant.bytes.is_empty() && found.is_none_or(|bytes| bytes != constant.bytes) {
-            return Rule::Constant.refuse(format!(
+            Rule::Constant.breach(format!(
                 "the image does not hold the bytes of `c{position}` at {:#x}",
                 constant.address
-            ));
+            ))?;
         }
     }
     if let Some(entry) = contract.functions.last().filter(|entry| entry.address != image.entry) {
         let message =
             format!("the ELF starts at {:#x}, but the entry is at {:#x}", image.entry, entry.address);
-        return Err(Rule::EntryPoint.broken(message).in_function(&entry.name));
+        Rule::EntryPoint.broken(message).in_function(&entry.name).raise()?;
     }
     let walk = |(position, function): (usize, &Function)| {
         let has_caller = position + 1 < contract.functions.len();

@@ -122,10 +122,10 @@ impl Runner<'_, '_> {
                 Rule::StackAccess.refuse("this access lies partly inside an object and partly outside")
             }
             Owner::Code if offset < self.machine.sp(state)? => {
-                Rule::StackAccess.refuse("this access lies below sp")
+                Rule::StackAccess.breach("this access lies below sp").map(|()| Some(offset))
             }
             Owner::Code if end > self.summary.caller_bytes as i64 => {
-                Rule::StackAccess.refuse("this access lies in the caller's frame")
+                Rule::StackAccess.breach("this access lies in the caller's frame").map(|()| Some(offset))
             }
             Owner::Code => Ok(Some(offset)),
         }

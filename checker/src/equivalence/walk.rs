@@ -52,8 +52,8 @@ pub fn function(
     if let Some(object) = walk.values.lowest_object
         && function.objects[object].start.unsigned_abs() > summary.frame
     {
-        return Rule::Object
-            .refuse(format!("`s{object}` lies below the frame, which has {} bytes", summary.frame));
+        Rule::Object
+            .breach(format!("`s{object}` lies below the frame, which has {} bytes", summary.frame))?;
     }
     machine.finish(summary).map(|_| walk.addresses)
 }
@@ -243,7 +243,7 @@ impl Walk<'_, '_, '_> {
             Some(found) => found.to_string(),
             None => machine.terms.show(path.state.get(Register::A0)),
         };
-        Rule::Exit.refuse(format!("the code exits with {found} where the IR exits with {code}"))
+        Rule::Exit.breach(format!("the code exits with {found} where the IR exits with {code}"))
     }
 
     fn ecall(&mut self, path: &mut Path, number: u64, rule: Rule) -> Checked<()> {
@@ -253,7 +253,7 @@ impl Walk<'_, '_, '_> {
         };
         let found = self.runner.machine.syscall(&path.state)?.number;
         if found != number {
-            return rule.refuse(format!("the code makes syscall {found} where the IR makes {number}"));
+            rule.breach(format!("the code makes syscall {found} where the IR makes {number}"))?;
         }
         Ok(())
     }
@@ -270,7 +270,7 @@ impl Walk<'_, '_, '_> {
         let (sp, ra) = (self.runner.machine.sp(&path.state)?, path.state.get(Register::RA));
         let callee_top = sp.saturating_add_unsigned(callee.signature.stack_bytes());
         if callee_top > self.runner.summary.caller_bytes as i64 {
-            return Rule::StackAccess.refuse("the callee's words on the stack reach into the caller's frame");
+            Rule::StackAccess.breach("the callee's words on the stack reach into the caller's frame")?;
         }
 
         let Runner { machine, summary, frame } = &mut self.runner;
@@ -284,8 +284,7 @@ impl Walk<'_, '_, '_> {
         let lends = words.any(|(&operand, &word)| word == Word::Pointer && frame.may_point_inside(operand));
         let keeps = returns && path.pc != Target::Caller && path.objects_written;
         if frame.has_object_below(callee_top) && (lends || keeps) {
-            return Rule::Object
-                .refuse("at this call an object that is in use lies where the callee may write");
+            Rule::Object.breach("at this call an object that is in use lies where the callee may write")?;
         }
         if !returns {
             return Ok(Flow::Stops);
@@ -441,8 +440,8 @@ impl Walk<'_, '_, '_> {
     fn same_access(&self, found: (Term, Width), wanted: (Term, Width)) -> Checked<()> {
         if found.1 != wanted.1 {
             let (found, wanted) = (found.1.bytes(), wanted.1.bytes());
-            return Rule::MemoryAccess
-                .refuse(format!("the access has {found} bytes in the code, but {wanted} in the IR"));
+            Rule::MemoryAccess
+                .breach(format!("the access has {found} bytes in the code, but {wanted} in the IR"))?;
         }
         self.same(Rule::MemoryAccess, "the address", found.0, wanted.0)
     }
@@ -452,7 +451,7 @@ impl Walk<'_, '_, '_> {
             return Ok(());
         }
         let [found, wanted] = [found, wanted].map(|term| self.runner.machine.terms.show(term));
-        rule.refuse(format!("{what} is {found} in the code, but {wanted} in the IR"))
+        rule.breach(format!("{what} is {found} in the code, but {wanted} in the IR"))
     }
 }
 

@@ -263,7 +263,7 @@ impl Flow<'_, '_> {
         }
         let [from, to] = [from, to].map(|labels| self.labelling.show(labels));
         Rule::Nominal
-            .refuse(format!("{from} passes unchanged as {to}, and the function lists no such conversion"))
+            .breach(format!("{from} passes unchanged as {to}, and the function lists no such conversion"))
     }
 
     fn compare(&mut self, operands: &[Operand]) -> Checked<()> {
@@ -276,9 +276,9 @@ impl Flow<'_, '_> {
                 let reached = (self.convert(a)?, self.convert(b)?);
                 if !self.labelling.overlap(reached.0, reached.1)? {
                     let [a, b] = [a, b].map(|labels| self.labelling.show(labels));
-                    return Rule::Nominal.refuse(format!(
+                    Rule::Nominal.breach(format!(
                         "{a} is compared with {b}, and the function lists no conversion to one type"
-                    ));
+                    ))?;
                 }
             }
         }

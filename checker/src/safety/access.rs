@@ -38,7 +38,7 @@ impl Walk<'_, '_, '_> {
             && !self.facts.has(&Linear::number(-1))
             && self.assistant.is_none()
         {
-            return Rule::Pointer.refuse("an integer is used as a pointer");
+            Rule::Pointer.breach("an integer is used as a pointer")?;
         }
         Ok(self.span(address, offset, &Linear::number(width.bytes())))
     }
@@ -134,6 +134,7 @@ impl Walk<'_, '_, '_> {
     /// `rule` is the one that is broken if the bytes lie outside their region.
     pub fn read(&mut self, span: &Span, rule: Rule) -> Checked<()> {
         let Span { pointer, run } = span;
+        self.require_plain(pointer)?;
         if self.is_covered(pointer.root, run)? {
             return Ok(());
         }
@@ -151,6 +152,20 @@ impl Walk<'_, '_, '_> {
 
     /// Of the span, which must fit its region, the bytes up to `written` are sure to be written.
     pub fn write(&mut self, span: &Span, written: Linear, rule: Rule) -> Checked<()> {
+        self.require_plain(&span.pointer)?;
+        self.fill(span, written, rule)
+    }
+
+    fn require_plain(&self, pointer: &Pointer) -> Checked<()> {
+        self.subject.budget.spend(pointer.regions.len() - 1)?;
+        if self.launches.hold_addresses(pointer) {
+            return Rule::Pointer
+                .breach("an object that holds addresses for the VM is used for something else");
+        }
+        Ok(())
+    }
+
+    pub fn fill(&mut self, span: &Span, written: Linear, rule: Rule) -> Checked<()> {
         let Span { pointer, run } = span;
         self.require_writable(pointer)?;
         self.state.length = None;
@@ -179,7 +194,7 @@ impl Walk<'_, '_, '_> {
                     LoanKind::Value | LoanKind::ValueWithLength => Rule::ParameterBorrowing,
                 },
             };
-            return rule.refuse(format!(
+            return rule.breach(format!(
                 "{} may be written, but is only for reading",
                 self.name(Root::Region(region))
             ));

@@ -3,6 +3,7 @@
 use super::LAST_END;
 use super::access::Span;
 use super::facts::Source;
+use super::launch::{EXEC, SPAWN, WAIT};
 use super::loads::{Load, is_load};
 use super::pointers::{Region, Root};
 use super::proving::Gap;
@@ -81,8 +82,7 @@ impl Walk<'_, '_, '_> {
             if loan.kind == LoanKind::ValueWithLength
                 && !matches!(operands[loan.word + 1], Operand::Integer(length) if length == loan.width)
             {
-                return Rule::LengthWord
-                    .refuse(format!("a length word is not its type's width, {}", loan.width));
+                Rule::LengthWord.breach(format!("a length word is not its type's width, {}", loan.width))?;
             }
             self.subject.budget.spend(position)?;
             for earlier in spans.iter().zip(&signature.lent).take(position) {
@@ -151,8 +151,8 @@ impl Walk<'_, '_, '_> {
                 if let (Region::Object(own), Region::Object(other)) = (own, other)
                     && self.layout.share_storage(own, other)
                 {
-                    return Rule::SharedStorage
-                        .refuse(format!("`s{own}` and `s{other}` share storage, and are in use at once"));
+                    Rule::SharedStorage
+                        .breach(format!("`s{own}` and `s{other}` share storage, and are in use at once"))?;
                 }
             }
         }
@@ -168,8 +168,8 @@ impl Walk<'_, '_, '_> {
         {
             if let Some(&region @ Region::Object(_)) = span.pointer.regions.first() {
                 let name = self.name(Root::Region(region));
-                return Rule::DeadFrame
-                    .refuse(format!("the result may point into {name}, which ends with the call"));
+                Rule::DeadFrame
+                    .breach(format!("the result may point into {name}, which ends with the call"))?;
             }
             self.lend(span, loan)?;
         }
@@ -190,9 +190,10 @@ impl Walk<'_, '_, '_> {
     pub fn syscall(&mut self, statement: &Statement, syscall: &Syscall) -> Checked<()> {
         let (operands, result) = (&statement.operands, statement.results[0]);
         let status = self.subject.function.body.numbers[result.0];
-        if WITHOUT_MEMORY.contains(&syscall.number) {
+        let is_launch = [EXEC, SPAWN, WAIT].contains(&syscall.number);
+        if is_launch || WITHOUT_MEMORY.contains(&syscall.number) {
             self.facts.define(Atom::Value(status), u64::MAX, Source::Unknown);
-            return self.integers(operands);
+            return if is_launch { self.launch(statement, syscall.number) } else { self.integers(operands) };
         }
         let unknown = || {
             Rule::SyscallBuffer
@@ -212,7 +213,7 @@ impl Walk<'_, '_, '_> {
         let buffer = self.span(operands[0], 0, &capacity);
         if capacity != Linear::default() {
             if !self.are_apart(&buffer, &word)? {
-                return Rule::SyscallBuffer.refuse("the buffer may overlap the length word");
+                Rule::SyscallBuffer.breach("the buffer may overlap the length word")?;
             }
             self.write(&buffer, &buffer.run.start + &Atom::Filled(status).into(), Rule::SyscallBuffer)?;
         }

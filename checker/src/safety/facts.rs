@@ -208,7 +208,7 @@ impl<'a> Facts<'a> {
         })
     }
 
-    fn source(&self, atom: Atom) -> Source<'a> {
+    pub(super) fn source(&self, atom: Atom) -> Source<'a> {
         let subject =
             if let Atom::Size(status) | Atom::Filled(status) = atom { Atom::Value(status) } else { atom };
         self.definitions.get(&subject).map_or(Source::Unknown, |definition| definition.source)

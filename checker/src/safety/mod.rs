@@ -17,6 +17,7 @@
 mod access;
 mod calls;
 mod facts;
+mod launch;
 mod loads;
 mod memory;
 mod operations;

@@ -5,6 +5,7 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use super::LAST_END;
 use super::access::Span;
 use super::facts::{Facts, Mark, Source};
+use super::launch::Launches;
 use super::memory::{Layout, Memory, Run};
 use super::pointers::{Pointer, Pointers, Region, Root};
 use super::proving::{Assistant, Gap};
@@ -56,6 +57,9 @@ pub struct Walk<'a, 'w, 'p> {
     pub point: Point,
     /// The objects that loads from the transaction take their capacity from.
     length_words: &'w HashSet<Root>,
+    pub launches: &'w Launches,
+    /// The latest load of one byte, and its result.
+    pub last_byte: Option<(Span, Linear)>,
     /// For a pointer that a call has returned: its bytes, and the arguments that hold them unless a constant does.
     pub returned: HashMap<Root, (Run, Vec<Span>)>,
     arrivals: Vec<Option<Arrival<'a>>>,
@@ -94,6 +98,7 @@ impl<'a> Subject<'a> {
             let words = syscalls.filter_map(|it| Some(self.pointers.get(*it.operands.get(1)?)?.root));
             length_words.extend(words.filter(|root| matches!(root, Root::Region(Region::Object(_)))));
         }
+        let launches = &Launches::of(body);
         loop {
             if let Some(assistant) = &mut assistant {
                 assistant.restart();
@@ -107,6 +112,8 @@ impl<'a> Subject<'a> {
                 state: State::default(),
                 point: Point { line: 0, edge: None },
                 length_words: &length_words,
+                launches,
+                last_byte: None,
                 returned: HashMap::new(),
                 arrivals: body.blocks.iter().map(|_| None).collect(),
                 open: vec![None; body.blocks.len()],
@@ -233,7 +240,9 @@ impl<'a> Walk<'a, '_, '_> {
         self.subject.budget.spend(LINE_COST)?;
         for step in self.proofs.steps.get(&point).into_iter().flatten() {
             let message = |fact| format!("the proof takes `{fact} >= 0` as a fact, but it is not known here");
-            self.facts.apply(step).map_err(|fact| Rule::Proof.broken(message(fact)))?;
+            if let Err(fact) = self.facts.apply(step) {
+                Rule::Proof.breach(message(fact))?;
+            }
         }
         Ok(())
     }
@@ -245,7 +254,7 @@ impl<'a> Walk<'a, '_, '_> {
 
     /// A refusal, unless a prover is at work and wants to hear of it.
     pub fn miss(&mut self, finding: Finding, gap: impl FnOnce() -> Gap) -> Checked<()> {
-        let Some(assistant) = &mut self.assistant else { return Err(finding) };
+        let Some(assistant) = &mut self.assistant else { return finding.raise() };
         assistant.note(gap(), self.point);
         Ok(())
     }
@@ -273,10 +282,16 @@ impl<'a> Walk<'a, '_, '_> {
                     .length
                     .clone()
                     .filter(|(at, _)| width == Width::Double && *at == span.run.start);
+                if width == Width::Byte {
+                    self.last_byte = Some((span, self.subject.atom(results[0]).into()));
+                }
             }
             Operation::Store { width, offset } => {
-                self.integers(&operands[1..])?;
                 let span = self.accessed(operands[0], offset, width)?;
+                if self.launches.hold_addresses(&span.pointer) {
+                    return self.store_address(&span, operands);
+                }
+                self.integers(&operands[1..])?;
                 self.write(&span, span.run.end.clone(), Rule::Bounds)?;
                 if width == Width::Double && self.length_words.contains(&span.pointer.root) {
                     self.state.length = self.facts.word(operands[1]).map(|word| (span.run.start, word));
@@ -298,7 +313,7 @@ impl<'a> Walk<'a, '_, '_> {
 
     pub fn integers<'o>(&self, operands: impl IntoIterator<Item = &'o Operand>) -> Checked<()> {
         if operands.into_iter().any(|&operand| self.subject.pointers.is_pointer(operand)) {
-            return Rule::Pointer.refuse("a pointer is used as an integer");
+            return Rule::Pointer.breach("a pointer is used as an integer");
         }
         Ok(())
     }

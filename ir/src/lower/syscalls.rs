@@ -54,10 +54,7 @@ impl Loads<'_> {
                 let status = self.call(builder, inst, Item::CellData, buffer, Word(0));
                 vec![builder.compare(Relation::Eq, status, Word(0))]
             }
-            Op::Launch(kind) => {
-                let block = self.buffer(builder, "(arguments)", launch::BLOCK_BYTES);
-                vec![launch::lower(builder, kind, &inst.args, block)]
-            }
+            Op::Launch(kind) => vec![launch::lower(builder, self.types, kind, &inst.args)],
             _ => return None,
         })
     }

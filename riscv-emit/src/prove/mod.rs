@@ -39,7 +39,27 @@ pub fn prove(program: &Program, output: &mut Output) -> Outcome {
         let Ok((proofs, gaps)) = find(&draft, id, &shape, program) else { return Outcome::Unproved };
         write(&mut output.contract.functions[id.index()].body, &shape, &proofs);
         if !gaps.is_empty() {
-if let Ok(v) = std::env::var("GAPS") { let body = &output.contract.functions[id.index()].body; let plain: Vec<_> = body.iter().filter(|l| !l.starts_with("    ")).collect(); eprintln!("GAPS in {}", shape.function.name); for (p, g) in &gaps { match g { Gap::Bytes(s) => eprintln!("GAP line `{}`: {} .. {} inside={} merged={:?}", plain[p.line].trim(), s.run.start, s.run.end, s.is_inside, s.merged), g => eprintln!("GAP {g:?}") } } if v == "2" { eprintln!("{}", body.join("\n")); } } //DBG
+            if let Ok(v) = std::env::var("GAPS") {
+                let body = &output.contract.functions[id.index()].body;
+                let plain: Vec<_> = body.iter().filter(|l| !l.starts_with("    ")).collect();
+                eprintln!("GAPS in {}", shape.function.name);
+                for (p, g) in &gaps {
+                    match g {
+                        Gap::Bytes(s) => eprintln!(
+                            "GAP line `{}`: {} .. {} inside={} merged={:?}",
+                            plain[p.line].trim(),
+                            s.run.start,
+                            s.run.end,
+                            s.is_inside,
+                            s.merged
+                        ),
+                        g => eprintln!("GAP {g:?}"),
+                    }
+                }
+                if v == "2" {
+                    eprintln!("{}", body.join("\n"));
+                }
+            } //DBG
             let mut repairs = vec![];
             repaired.push((id, repair::repair(&shape, &program.types, &gaps, &mut repairs)));
             is_mendable &= !repairs.is_empty();

@@ -17,6 +17,8 @@ pub const WIDE_SUM: Example =
 pub const MERGE: Example = Example { source: include_str!("../../../examples/merge.cell"), cases: merge };
 pub const ROLL: Example = Example { source: include_str!("../../../examples/roll.cell"), cases: roll };
 pub const SUDT: Example = Example { source: include_str!("../../../examples/sudt.cell"), cases: sudt };
+pub const AMM: Example = Example { source: include_str!("../../../examples/amm.cell"), cases: amm };
+pub const EXAMPLES: [Example; 5] = [WIDE_SUM, MERGE, ROLL, SUDT, AMM];
 
 fn wide_sum() -> Vec<Case> {
     const LIMB: u128 = u64::MAX as u128;
@@ -186,6 +188,31 @@ fn sudt() -> Vec<Case> {
         cases.push(case(format!("args of {}", args.len()), minting(args), "output.0.type", Failure::Args));
     }
     cases
+}
+
+fn amm() -> Vec<Case> {
+    let pool = |(a, b, fee): (u128, u128, u16)| {
+        typed([&a.to_le_bytes()[..], &b.to_le_bytes(), &fee.to_le_bytes()].concat())
+    };
+    let swap = |name: &str, before, after, expected: Expected| {
+        case(name, among_strangers([pool(before)], [pool(after)]), "input.1.type", expected)
+    };
+    vec![
+        swap("a for b", (1000, 5000, 30), (2000, 2504, 30), ACCEPTED),
+        swap("b for a", (5000, 1000, 30), (2504, 2000, 30), ACCEPTED),
+        swap("a product past 128 bits", (1 << 100, 1 << 120, 0), (1 << 102, 1 << 118, 0), ACCEPTED),
+        swap("one too many", (1000, 5000, 30), (2000, 2503, 30), "wrong amount out".into()),
+        swap("one too few", (1000, 5000, 30), (2000, 2505, 30), "wrong amount out".into()),
+        swap("a gift", (1000, 5000, 30), (2000, 5000, 30), "not a swap".into()),
+        swap("a theft", (1000, 5000, 30), (999, 4999, 30), "not a swap".into()),
+        swap("all of it as a fee", (1000, 5000, 10_000), (2000, 4999, 10_000), "the fee is too high".into()),
+        swap("another fee", (1000, 5000, 30), (2000, 2504, 0), Failure::OutputData.into()),
+    ]
+}
+
+#[test]
+fn amm_gives_what_the_curve_does() {
+    check(AMM.source, amm());
 }
 
 #[test]
