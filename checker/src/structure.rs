@@ -9,8 +9,9 @@
 //! computed address, and no syscall, overwrites a saved register. It relies on that as little as it
 //! can: it remembers no constant on the stack, and follows both edges of every branch.
 
-use std::collections::HashMap;
 use std::collections::hash_map::Entry;
+
+use foldhash::HashMap;
 
 use crate::finding::{Checked, Rule};
 use crate::instruction::Action;
@@ -33,7 +34,7 @@ pub fn function_name(address: u64) -> String {
 /// Fills `machine.functions`, with the entry last.
 pub fn check(machine: &mut Machine) -> Checked<()> {
     let entry = machine.code.image.entry;
-    let mut walker = Walker { machine, functions: HashMap::new(), stubs: HashMap::new() };
+    let mut walker = Walker { machine, functions: HashMap::default(), stubs: HashMap::default() };
     let mut waiting = vec![walker.begin(entry, false)?];
     while let Some(mut walk) = waiting.pop() {
         let address = walk.summary.address;
@@ -88,7 +89,7 @@ impl Walker<'_, '_> {
         let paths = vec![(address, self.machine.start(has_caller)?)];
         Ok(Walk {
             summary: Summary::new(address),
-            joins: HashMap::new(),
+            joins: HashMap::default(),
             changed: Sweep::default(),
             paths,
             call: None,

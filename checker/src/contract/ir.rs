@@ -1,6 +1,7 @@
 //! The IR of a contract file.
 
-use std::collections::HashMap;
+
+use foldhash::HashMap;
 
 use super::proof::Proofs;
 use crate::register::Register;

@@ -73,6 +73,13 @@ impl Linear {
         Self::new(self.terms.iter().map(|&(atom, count)| (atom, count * factor)), self.constant * factor)
     }
 
+    /// `own * self + factor * other`
+    pub fn weighted_sum(&self, own: i128, other: &Self, factor: i128) -> Self {
+        let scaled = |by: i128| move |&(atom, count): &(Atom, i128)| (atom, count * by);
+        let terms = self.terms.iter().map(scaled(own)).chain(other.terms.iter().map(scaled(factor)));
+        Self::new(terms, own * self.constant + factor * other.constant)
+    }
+
     /// `self - other`, if that is a constant.
     pub fn above(&self, other: &Self) -> Option<i128> {
         (self.terms == other.terms).then(|| self.constant - other.constant)
@@ -99,6 +106,9 @@ impl Linear {
 
     /// The same inequality with the least coefficients. Atoms are whole, so the constant rounds down.
     pub fn reduced(&self) -> Self {
+        if self.terms.iter().any(|term| term.1.abs() == 1) {
+            return self.clone();
+        }
         let gcd = |mut a: i128, mut b: i128| {
             while b != 0 {
                 (a, b) = (b, a % b);
@@ -132,7 +142,7 @@ impl Add for &Linear {
     type Output = Linear;
 
     fn add(self, other: Self) -> Linear {
-        Linear::new(self.terms.iter().chain(other.terms.iter()).copied(), self.constant + other.constant)
+        self.weighted_sum(1, other, 1)
     }
 }
 
@@ -140,11 +150,7 @@ impl Sub for &Linear {
     type Output = Linear;
 
     fn sub(self, other: Self) -> Linear {
-        if let Some(number) = self.above(other) {
-            return Linear::number(number);
-        }
-        let negated = other.terms.iter().map(|&(atom, count)| (atom, -count));
-        Linear::new(self.terms.iter().copied().chain(negated), self.constant - other.constant)
+        self.above(other).map_or_else(|| self.weighted_sum(1, other, -1), Linear::number)
     }
 }
 

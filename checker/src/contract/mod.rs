@@ -14,8 +14,9 @@ pub mod proof;
 mod ssa;
 pub mod types;
 
-use std::collections::HashSet;
 use std::ops::Range;
+
+use foldhash::HashSet;
 
 use crate::budget::Budget;
 use crate::finding::{Checked, Rule};
@@ -69,7 +70,7 @@ impl Contract {
             .collect::<Checked<_>>()?;
 
         let mut functions = Vec::new();
-        let mut names = HashSet::new();
+        let mut names = HashSet::default();
         for function in file.functions {
             let name = function.name.clone();
             let function = read_function(function, &mut types, constants.len(), &functions, budget);

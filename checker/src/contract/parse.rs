@@ -1,6 +1,7 @@
 //! From the lines of a function's body to its IR.
 
-use std::collections::HashMap;
+
+use foldhash::HashMap;
 
 use super::ir::{Block, Body, Edge, End, Join, Location, Operand, Operation, Pure, Statement, Value};
 use super::proof::{Point, Proofs, Step};
@@ -30,7 +31,7 @@ pub fn body(lines: Vec<String>, scope: Scope, budget: &Budget) -> Checked<Body> 
         budget,
         rest: "",
         labels: labels(&lines)?,
-        values: HashMap::new(),
+        values: HashMap::default(),
         numbers: Vec::new(),
         proofs: Proofs::default(),
         waiting: Vec::new(),
@@ -55,7 +56,7 @@ fn is_header(line: &str) -> bool {
 
 /// The position of each block by its number, so that an edge can lead forward.
 fn labels(lines: &[String]) -> Checked<HashMap<u32, usize>> {
-    let mut labels = HashMap::new();
+    let mut labels = HashMap::default();
     for (position, line) in lines.iter().filter(|line| is_header(line)).enumerate() {
         let Some(label) = numbered(split_word(line).0, 'b') else {
             return Err(Rule::Format.broken("expected a block, such as `b1`").on_line(line));

@@ -18,7 +18,7 @@ pub struct Proofs {
 }
 
 /// Just before a line of the IR or, for a branch, perhaps on one of its edges.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Point {
     pub line: usize,
     pub edge: Option<usize>,

@@ -3,8 +3,10 @@
 //! Each type is stored once, so equal types have equal [`Type`]s, and a named type equals no other.
 //! Types may nest to any depth, so nothing here recurses.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::BTreeMap;
 use std::ops::Deref;
+
+use foldhash::{HashMap, HashSet};
 
 use super::json::{Definition, Field};
 use crate::budget::Budget;
@@ -155,7 +157,7 @@ impl<'a> Types<'a> {
                 names: definitions.keys().cloned().collect(),
                 innermost_first: Vec::new(),
             },
-            unnamed: HashMap::new(),
+            unnamed: HashMap::default(),
             named: definitions
                 .keys()
                 .enumerate()
@@ -230,7 +232,7 @@ impl<'a> Types<'a> {
                 Shape::Struct { word: *word, positional, fields: self.fields(name, fields)? }
             }
             ("enum", None, None, Some(variants)) => {
-                let mut numbers = HashSet::new();
+                let mut numbers = HashSet::default();
                 if let Some(second) = variants.iter().find(|variant| !numbers.insert(variant.number)) {
                     Rule::Type.breach(format!("`{name}::{}` has another variant's number", second.name))?;
                 }
@@ -245,7 +247,7 @@ impl<'a> Types<'a> {
     }
 
     fn fields(&mut self, name: &str, fields: &[Field]) -> Checked<Vec<Type>> {
-        let mut names = HashSet::new();
+        let mut names = HashSet::default();
         if let Some(second) = fields.iter().find(|field| !names.insert(&field.name)) {
             Rule::Type.breach(format!("`{name}` has two fields named `{}`", second.name))?;
         }
@@ -328,7 +330,7 @@ impl<'a> Types<'a> {
 
     /// Sizes `root` and the types inside it, innermost first.
     fn measure(&mut self, root: Type, name: &str) -> Checked<()> {
-        let mut begun = HashSet::new();
+        let mut begun = HashSet::default();
         let mut pending = vec![(root, false)];
         while let Some((ty, parts_done)) = pending.pop() {
             if parts_done {

@@ -1,7 +1,8 @@
 //! Which nominal type each byte and each word of a type belongs to.
 
-use std::collections::HashMap;
 use std::ops::Range;
+
+use foldhash::HashMap;
 
 use crate::budget::Budget;
 use crate::contract::types::{ENUM_NUMBER_BYTES, Shape, Table, Type, parts};
@@ -45,7 +46,7 @@ pub struct Labelling<'a> {
 impl<'a> Labelling<'a> {
     pub fn new(types: &'a Table, budget: &'a Budget) -> Checked<Self> {
         let layouts = vec![(Labels::FREE, Vec::new()); types.innermost_first.len()];
-        let mut this = Self { types, budget, sets: Vec::new(), numbers: HashMap::new(), layouts };
+        let mut this = Self { types, budget, sets: Vec::new(), numbers: HashMap::default(), layouts };
         this.intern(vec![])?;
         this.intern(vec![None])?;
         for &ty in &types.innermost_first {

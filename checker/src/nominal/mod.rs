@@ -11,8 +11,8 @@
 
 mod labels;
 
-use std::collections::HashMap;
 
+use foldhash::HashMap;
 use labels::{Carried, Labelling, Labels};
 
 use crate::budget::Budget;
@@ -37,9 +37,9 @@ pub fn check(contract: &Contract, budget: &Budget) -> Checked<()> {
             signatures: &signatures,
             labelling: &mut labelling,
             library,
-            buffers: HashMap::new(),
+            buffers: HashMap::default(),
             origins: vec![Vec::new(); function.body.numbers.len()],
-            converted: HashMap::new(),
+            converted: HashMap::default(),
         };
         flow.trace().and_then(|()| flow.check()).map_err(|finding| finding.in_function(&function.name))?;
     }

@@ -136,7 +136,7 @@ impl Walk<'_, '_, '_> {
                 let message =
                     format!("{what} may overlap another argument in {}", self.name(this.pointer.root));
                 return self
-                    .miss(rule.broken(message), || Gap::Overlap([this.run.clone(), that.run.clone()]));
+                    .miss(rule.broken(message), || Gap::Overlap([a.run.clone(), b.run.clone()]));
             }
         }
         Ok(())
@@ -156,9 +156,7 @@ impl Walk<'_, '_, '_> {
                 }
             }
         }
-        Ok(!may_meet
-            || self.is_shown(&(&b.run.start - &a.run.end))
-            || self.is_shown(&(&a.run.start - &b.run.end)))
+        Ok(!may_meet || [(a, b), (b, a), (a, a), (b, b)].iter().any(|(x, y)| self.is_shown(&(&y.run.start - &x.run.end))))
     }
 
     pub fn leave(&mut self, words: &[Operand]) -> Checked<()> {
@@ -209,6 +207,7 @@ impl Walk<'_, '_, '_> {
             return Rule::SyscallBuffer
                 .refuse("the length word is not in an object, or not the last thing written");
         };
+        let capacity = self.facts.settled(capacity);
         // That store has shown that the word may be read and written.
         let buffer = self.span(operands[0], 0, &capacity);
         if capacity != Linear::default() {

@@ -1,6 +1,7 @@
 //! What is known of the atoms at one line.
 
-use std::collections::HashMap;
+
+use foldhash::HashMap;
 
 use super::LAST_START;
 use super::loads::Load;
@@ -126,11 +127,16 @@ impl<'a> Facts<'a> {
             || goal.atoms().any(|atom| by_cases(atom) || self.implied(atom).iter().any(gives))
     }
 
-    /// Whether `goal` has been stated outright, or holds for all that its atoms can be.
-    pub fn has(&self, goal: &Linear) -> bool {
+    /// Whether `goal` holds for all that its atoms can be.
+    pub fn is_evident(&self, goal: &Linear) -> bool {
         let lowest =
             |&(atom, count): &(Atom, i128)| if count < 0 { count * i128::from(self.most(atom)) } else { 0 };
-        if self.is_absurd || goal.constant + goal.terms().iter().map(lowest).sum::<i128>() >= 0 {
+        goal.constant >= 0 && goal.constant + goal.terms().iter().map(lowest).sum::<i128>() >= 0
+    }
+
+    /// Whether `goal` is evident, or has been stated outright.
+    pub fn has(&self, goal: &Linear) -> bool {
+        if self.is_absurd || self.is_evident(goal) {
             return true;
         }
         let goal = goal.reduced();
@@ -195,7 +201,11 @@ impl<'a> Facts<'a> {
     }
 
     pub fn is_in_scope(&self, sum: &Linear) -> bool {
-        sum.atoms().all(|atom| match atom {
+        sum.atoms().all(|atom| self.defines(atom))
+    }
+
+    pub fn defines(&self, atom: Atom) -> bool {
+        match atom {
             Atom::Object(object) => (object as usize) < self.subject.function.objects.len(),
             Atom::Constant(constant) => (constant as usize) < self.subject.contract.constants.len(),
             Atom::Arena => true,
@@ -205,7 +215,7 @@ impl<'a> Facts<'a> {
                 [a, b].iter().all(|&value| self.definitions.contains_key(&Atom::Value(value)))
             }
             Atom::Size(_) | Atom::Filled(_) => matches!(self.source(atom), Source::Load(_)),
-        })
+        }
     }
 
     pub(super) fn source(&self, atom: Atom) -> Source<'a> {

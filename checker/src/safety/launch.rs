@@ -4,7 +4,8 @@
 //! rules have let in. A *table* holds the addresses of texts that a zero byte ends. A *block* holds the
 //! four words that `spawn` takes, stored just before it.
 
-use std::collections::HashMap;
+
+use foldhash::HashMap;
 
 use super::access::Span;
 use super::facts::Source;

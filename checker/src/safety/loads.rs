@@ -6,7 +6,7 @@
 
 use std::ops::RangeInclusive;
 
-use super::facts::{Cases, Fact, Facts};
+use super::facts::{Cases, Fact, Facts, Source};
 use crate::contract::linear::{Atom, Linear};
 use crate::report::ScriptKind;
 
@@ -122,6 +122,24 @@ impl Load {
 }
 
 impl Facts<'_> {
+    /// What a length word holds, more plainly if a load left it there: its capacity if it has failed, or
+    /// the number that its size has been found to be.
+    pub(super) fn settled(&self, word: Linear) -> Linear {
+        let &[(size @ Atom::Size(status), _)] = word.terms() else { return word };
+        if let Source::Load(position) = self.source(size)
+            && self.has(&Linear::from(Atom::Value(status)).plus(-1))
+        {
+            return self.loads[position].capacity.clone();
+        }
+        let are_equal = |a: &Linear, b: &Linear| self.has(&(a - b)) && self.has(&(b - a));
+        let copies = self.stated(size).flat_map(|fact| fact.holds.atoms());
+        let number = copies.filter(|&copy| are_equal(&copy.into(), &word)).find_map(|copy| {
+            let mut numbers = self.stated(copy).map(|fact| Linear::number(fact.holds.constant.abs()));
+            numbers.find(|number| are_equal(&copy.into(), number))
+        });
+        number.unwrap_or(word)
+    }
+
     pub(super) fn of_load(&self, atom: Atom, position: usize) -> Vec<Fact> {
         let load = &self.loads[position];
         let (from, to) = (position.saturating_sub(NEIGHBOURS), self.loads.len().min(position + NEIGHBOURS));

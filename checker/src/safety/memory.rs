@@ -1,8 +1,9 @@
 //! Which bytes have been written, at one line.
 
-use std::collections::HashMap;
 use std::ops::Range;
 use std::rc::Rc;
+
+use foldhash::HashMap;
 
 use super::pointers::{Pointer, Region, Root};
 use crate::budget::Budget;
@@ -143,7 +144,7 @@ impl Layout {
             count += usize::from(bytes.start >= end || bytes.is_empty());
             (places[object], end) = (count - 1, end.max(bytes.end));
         }
-        Self { objects: places, others: HashMap::new(), borrowers: vec![Vec::new(); count] }
+        Self { objects: places, others: HashMap::default(), borrowers: vec![Vec::new(); count] }
     }
 
     pub fn share_storage(&self, a: usize, b: usize) -> bool {

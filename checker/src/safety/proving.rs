@@ -19,7 +19,7 @@ use crate::finding::Finding;
 pub trait Prover {
     /// Applies steps to `facts` until they know `goal`, and gives those steps. If it finds none that do,
     /// it leaves `facts` as they were.
-    fn prove(&mut self, facts: &mut Facts, goal: &Linear) -> Option<Vec<Step>>;
+    fn prove(&mut self, facts: &mut Facts, goal: &Linear, point: Point) -> Option<Vec<Step>>;
 }
 
 /// What the rules wanted, and were not shown.
@@ -74,7 +74,7 @@ impl Assistant<'_> {
 
     pub fn prove(&mut self, facts: &mut Facts, goal: &Linear, point: Point) -> bool {
         self.prover
-            .prove(facts, goal)
+            .prove(facts, goal, point)
             .map(|steps| self.attempt.steps.entry(point).or_default().extend(steps))
             .is_some()
     }

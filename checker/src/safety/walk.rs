@@ -1,6 +1,8 @@
 //! The walk over one function's blocks, with the facts and the memory at each line.
 
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::BTreeSet;
+
+use foldhash::{HashMap, HashSet};
 
 use super::LAST_END;
 use super::access::Span;
@@ -85,7 +87,7 @@ impl<'a> Subject<'a> {
     ) -> Result<(), (Finding, usize)> {
         let body = &self.function.body;
         let mut layout = Layout::new(&self.function.objects);
-        let (mut losses, mut length_words) = (HashMap::new(), HashSet::new());
+        let (mut losses, mut length_words) = (HashMap::default(), HashSet::default());
         let mut children = vec![Vec::new(); body.blocks.len()];
         let mut is_ranked = vec![false; body.blocks.len()];
         for &position in &body.order {
@@ -114,7 +116,7 @@ impl<'a> Subject<'a> {
                 length_words: &length_words,
                 launches,
                 last_byte: None,
-                returned: HashMap::new(),
+                returned: HashMap::default(),
                 arrivals: body.blocks.iter().map(|_| None).collect(),
                 open: vec![None; body.blocks.len()],
                 entered: vec![false; body.blocks.len()],

@@ -16,7 +16,8 @@ mod normal;
 #[cfg(test)]
 mod tests;
 
-use std::collections::HashMap;
+
+use foldhash::HashMap;
 
 use crate::finding::{Checked, Rule};
 use crate::register::Register;
@@ -64,7 +65,7 @@ pub struct Terms {
 
 impl Terms {
     pub fn new() -> Self {
-        let mut terms = Self { nodes: Vec::new(), known: HashMap::new() };
+        let mut terms = Self { nodes: Vec::new(), known: HashMap::default() };
         terms.intern(Node::Unknown);
         terms.intern(Node::Constant(0));
         terms

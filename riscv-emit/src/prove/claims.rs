@@ -18,6 +18,25 @@ const MOST_VALUES: usize = 48;
 /// How many of a value's tests, of the words that may be a length, and of the joins above an access.
 const FEW: usize = 6;
 
+/// How unlikely a guess may be. Each one that is made slows the proof of all the others.
+#[derive(Clone, Copy, PartialEq, PartialOrd)]
+pub enum Effort {
+    Usual,
+    Wide,
+    Utmost,
+}
+
+impl Effort {
+    /// How many goals the search may try for one inequality.
+    pub fn allowance(self) -> u32 {
+        match self {
+            Self::Usual => 120,
+            Self::Wide => 400,
+            Self::Utmost => 1500,
+        }
+    }
+}
+
 pub struct Guesses<'a> {
     shape: &'a Shape<'a>,
     program: &'a Program,
@@ -39,8 +58,8 @@ impl<'a> Guesses<'a> {
         self.made.len()
     }
 
-    /// For a gap in `block`. Only if `is_thorough` are the guesses made that are seldom needed.
-    pub fn add(&mut self, block: BlockId, gap: &Gap, is_thorough: bool) {
+    /// For a gap in `block`.
+    pub fn add(&mut self, block: BlockId, gap: &Gap, effort: Effort) {
         let runs = match gap {
             Gap::Bytes(shortfall) => std::slice::from_ref(&shortfall.run),
             Gap::Overlap(runs) => runs,
@@ -48,7 +67,7 @@ impl<'a> Guesses<'a> {
         };
         let related = self.related(runs.iter().flat_map(|run| run.end.atoms()).filter_map(value));
         self.bound_all(&related);
-        if is_thorough {
+        if effort > Effort::Usual {
             self.orders_at_joins(block, &related);
         }
         let Gap::Bytes(shortfall) = gap else { return };
@@ -56,8 +75,10 @@ impl<'a> Guesses<'a> {
         for &param in &related {
             let is_slice =
                 self.is_joined(param) && self.is_pointer(param) && self.shape.induction(param).is_none();
-            if is_slice && (is_thorough || shortfall.merged.is_some() || !shortfall.is_inside) {
-                self.extents(param, &shortfall.run, &related);
+            if is_slice && (effort > Effort::Usual || shortfall.merged.is_some() || !shortfall.is_inside) {
+                self.extents(param, &shortfall.run, &related, effort);
+            }
+            if is_slice && effort > Effort::Usual {
                 self.extent_tested_later(param, &shortfall.run, block);
             }
         }
@@ -127,8 +148,7 @@ impl<'a> Guesses<'a> {
         let (block, own, arguments) =
             (shape.origin(param).0, Linear::from(atom(param)), shape.arguments(param));
         let induction = shape.induction(param);
-        if let Some(Induction { first, step }) = induction {
-            let exact = &shape.word(first) + &shape.passes(block).times(step);
+        if let Some(exact) = shape.count(atom(param)) {
             self.at_most(block, &own, &exact);
             self.at_most(block, &exact, &own);
         } else {
@@ -187,7 +207,7 @@ impl<'a> Guesses<'a> {
     }
 
     /// How far a pointer that several edges bring can be read: a constant, a length, or a variant's field.
-    fn extents(&mut self, pointer: Value, wanted: &Run, related: &[Value]) {
+    fn extents(&mut self, pointer: Value, wanted: &Run, related: &[Value], effort: Effort) {
         let (shape, types) = (self.shape, &self.program.types);
         let (block, Origin::Parameter(position)) = shape.origin(pointer) else { return };
         let start = Linear::from(atom(pointer));
@@ -201,7 +221,7 @@ impl<'a> Guesses<'a> {
         }
         let reach = &shape.open(&wanted.end) - &start;
         let mut lengths = vec![&wanted.end - &wanted.start, Linear::number(reach.constant), reach.clone()];
-        if reach.as_number().is_none() {
+        if reach.as_number().is_none() && effort > Effort::Usual {
             let limits = related.iter().flat_map(|&value| shape.tests(value)).flat_map(|test| test.1.args);
             let limits: BTreeSet<_> =
                 limits.filter_map(Operand::word).filter(|&limit| limit < 1 << 22).collect();
@@ -210,7 +230,8 @@ impl<'a> Guesses<'a> {
                 .flat_map(|limit| elements.iter().map(move |size| size * i128::from(limit)));
             lengths.extend(counts.chain(referents.iter().copied()).map(Linear::number));
         }
-        for (argument, _) in shape.arguments(pointer).into_iter().take(FEW) {
+        let arguments = shape.arguments(pointer);
+        for &(argument, _) in arguments.iter().take(FEW) {
             let (ty, offset) = match argument {
                 Operand::Slot(slot, offset) => (shape.function.slots[slot].ty, offset),
                 Operand::Data(data, offset) => (self.program.data[data].ty, offset),
@@ -221,17 +242,19 @@ impl<'a> Guesses<'a> {
         let mut params: Vec<_> = shape.function.blocks[block].params.iter().copied().enumerate().collect();
         params.retain(|&(_, param)| !self.is_pointer(param));
         params.sort_by_key(|&(at, param)| (!related.contains(&param), at.abs_diff(position + 1)));
-        let params = params.into_iter().map(|it| it.1).take(2 * FEW);
+        let most = if effort == Effort::Usual { 2 } else { FEW };
+        let params = params.into_iter().map(|it| it.1).take(if effort == Effort::Utmost { 2 * FEW } else { most });
         let earlier = related.iter().copied().filter(|&value| {
             !self.is_pointer(value)
                 && shape.origin(value).0 != block
                 && shape.is_in_scope(&atom(value).into(), block)
         });
-        for count in params.clone().chain(earlier.take(FEW)) {
+        for count in params.clone().chain(earlier.take(most)) {
             lengths.extend(elements.iter().map(|&size| Linear::from(atom(count)).times(size)));
         }
         // An absent reference is the word 0, beside the number of another variant.
-        if self.has_optional_references() {
+        let may_be_absent = arguments.iter().any(|(argument, _)| argument.word().is_some());
+        if self.has_optional_references() && (effort == Effort::Utmost || effort == Effort::Wide && may_be_absent) {
             referents.extend(reach.as_number());
             for tag in params {
                 let given = shape.arguments(tag).into_iter().map(|it| it.0);

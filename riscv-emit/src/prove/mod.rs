@@ -5,17 +5,17 @@
 //! fails to show are dropped until the rest support each other. What is still open then is repaired.
 
 mod claims;
-mod eliminate;
 mod repair;
 mod search;
 mod shape;
+mod view;
 
 use cellc_checker::Finding;
 use cellc_checker::proving::{Draft, Gap, Point, Proofs};
 use cellc_ir::{FuncId, Function, Program};
 use cranelift_entity::EntityRef;
 
-use self::claims::Guesses;
+use self::claims::{Effort, Guesses};
 pub use self::repair::Repair;
 use self::search::Search;
 use self::shape::Shape;
@@ -80,10 +80,15 @@ fn find(
     shape: &Shape,
     program: &Program,
 ) -> Result<(Proofs, Vec<(Point, Gap)>), Finding> {
-    let (mut search, mut guesses) = (Search::new(shape), Guesses::new(shape, program));
-    let (mut proofs, mut rounds) = (Proofs::default(), [false, true, true].into_iter());
+    let (mut search, mut guesses) = (Search::new(shape, Effort::Usual.allowance()), Guesses::new(shape, program));
+    let (mut proofs, mut rounds) = (Proofs::default(), [Effort::Usual, Effort::Usual, Effort::Wide, Effort::Utmost, Effort::Utmost].into_iter());
+    let mut last = Effort::Usual;
     loop {
-        let attempt = draft.attempt(id.index(), &proofs, &mut search)?;
+let t0 = std::time::Instant::now(); //DBG
+        let attempt = draft.attempt(id.index(), &proofs, &mut search)
+.inspect_err(|e| if std::env::var("GAPS").is_ok() { eprintln!("GAP ERROR {e}") }) //DBG
+?;
+if std::env::var("TIME").is_ok() { eprintln!("TRY {} claims {} failed {} gaps {} steps {} {:?}", shape.function.name, proofs.claims.values().map(Vec::len).sum::<usize>(), attempt.failed.len(), attempt.gaps.len(), attempt.steps.len(), t0.elapsed()); } //DBG
         if !attempt.failed.is_empty() {
             for (block, index) in attempt.failed.into_iter().rev() {
                 proofs.claims.entry(block).or_default().remove(index);
@@ -91,13 +96,15 @@ fn find(
             continue;
         }
         let (before, lines) = (guesses.count(), if attempt.gaps.is_empty() { vec![] } else { shape.lines() });
-        let has_more = rounds.any(|is_thorough| {
-            attempt.gaps.iter().for_each(|(point, gap)| guesses.add(lines[point.line].0, gap, is_thorough));
-            guesses.count() > before
+        let next = rounds.find(|&effort| {
+            attempt.gaps.iter().for_each(|(point, gap)| guesses.add(lines[point.line].0, gap, effort));
+            !attempt.gaps.is_empty() && (guesses.count() > before || effort > last)
         });
-        if !has_more {
+        let Some(effort) = next else {
             return Ok((Proofs { steps: attempt.steps, ..proofs }, attempt.gaps));
-        }
+        };
+        last = effort;
+        search.retry_failures(effort.allowance());
         proofs.claims = guesses.claims.clone();
     }
 }

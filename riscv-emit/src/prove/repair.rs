@@ -1,13 +1,14 @@
 //! Changes a function so that what could not be proved of it can be. It behaves as before.
 //!
 //! Bytes that are not shown to be written are cleared when the function starts. An access that is not
-//! shown to be in bounds gets a check, which never fails.
+//! shown to be in bounds gets a check, which never fails. A call whose arguments are not shown to lie
+//! apart is made in one arm for each way in which they can.
 
 use std::collections::BTreeSet;
 
 use cellc_checker::proving::{Atom, Gap, LAST_END, Linear, Point, Run, Shortfall};
 use cellc_ir::{
-    Binary, Builder, Condition, Failure, Function, Input, Op, Operand, Relation, Scalar, SlotId, Types, Value,
+    Binary, Block, Inst, Builder, Condition, Failure, Function, Input, Op, Operand, Relation, Scalar, SlotId, Types, Value,
 };
 
 use super::shape::{Origin, Shape, value};
@@ -29,6 +30,11 @@ pub fn repair(shape: &Shape, types: &Types, gaps: &[(Point, Gap)], repairs: &mut
     gaps.sort_by_key(|gap| std::cmp::Reverse(gap.0));
     gaps.dedup_by_key(|gap| gap.0);
     for (point, gap) in gaps {
+        if let (Gap::Overlap(runs), (block, Some(position))) = (gap, lines[point.line]) {
+            let site = function.blocks[block].insts[position].site;
+            let mut guard = Guard { shape, builder: Builder { function: &mut function, block, site } };
+            repairs.extend(guard.apart(runs, position).map(|()| Repair::Guarded));
+        }
         let Gap::Bytes(Shortfall { run, is_inside, limits, blank: regions, .. }) = gap else { continue };
         let (Some(limits), false, (block, Some(position))) = (limits, is_inside, lines[point.line]) else {
             blank.extend(regions);
@@ -88,6 +94,38 @@ impl Guard<'_> {
         let end = self.moved(start, &length)?;
         self.at_most(end, high);
         Some(start)
+    }
+
+    /// Puts the call at `position` behind tests that one run ends before the other starts, or is empty.
+    fn apart(&mut self, [a, b]: &[Run; 2], position: usize) -> Option<()> {
+        let first = self.builder.block;
+        let mut rest = self.builder.function.blocks[first].insts.split_off(position);
+        let ways = [(a, b), (b, a), (a, a), (b, b)].into_iter().filter(|(x, y)| y.start.above(&x.end).is_none());
+        let test = |(x, y): (&Run, &Run)| Some([self.address(&x.end)?, self.address(&y.start)?]);
+        let Some(tests) = ways.map(test).collect::<Option<Vec<_>>>().filter(|tests| !tests.is_empty()) else {
+            self.builder.function.blocks[first].insts.extend(rest);
+            return None;
+        };
+        let (call, after) = (rest.remove(0), self.builder.new_block(&[]));
+        let function = &mut *self.builder.function;
+        let types: Vec<_> = call.results.iter().map(|&result| function.values[result]).collect();
+        let (end, site) = (std::mem::take(&mut function.blocks[first].end), function.blocks[first].site);
+        function.blocks[after] = Block { params: call.results.to_vec(), insts: rest, end, site, ..Block::default() };
+        for (index, &[low, high]) in tests.iter().enumerate() {
+            let mut otherwise = None;
+            if index + 1 < tests.len() {
+                let [arm, next] = [(); 2].map(|()| self.builder.new_block(&[]));
+                self.builder.branch(Condition::new(Relation::Geu, high, low), arm, next);
+                (self.builder.block, otherwise) = (arm, Some(next));
+            } else {
+                self.at_most(low, high);
+            }
+            let results: Vec<_> = types.iter().map(|&ty| self.builder.function.values.push(ty)).collect();
+            self.builder.push(Inst { results: results[..].into(), ..call.clone() });
+            self.builder.jump(after, &results.into_iter().map(Operand::Value).collect::<Vec<_>>());
+            self.builder.block = otherwise.unwrap_or(after);
+        }
+        Some(())
     }
 
     fn at_most(&mut self, low: Operand, high: Operand) {

@@ -1,241 +1,273 @@
 //! Finds the steps from what is known at a line to one inequality.
 //!
-//! It gathers the facts near the goal and eliminates. Most arithmetic gives a fact only if it does not
-//! wrap, so such facts are first taken on trust, and the premises are proved of those that turn out to
-//! be needed.
+//! It works backward. A goal's latest atom is cancelled by a fact that bounds it, which leaves a goal
+//! about earlier ones, until one holds whatever its atoms are. Arithmetic is first trusted not to wrap,
+//! and that is proved only where it turns out to matter.
 
-use cellc_checker::proving::{Atom, Cases, Fact, Facts, Linear, Prover, Step};
-use rustc_hash::FxHashSet;
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+use std::iter::successors;
+use std::rc::Rc;
 
-use super::eliminate::{self, MOST_ATOMS};
+use cellc_checker::proving::{Atom, Cases, Facts, Linear, Point, Prover, Step};
+use rustc_hash::{FxHashMap, FxHashSet};
+
 use super::shape::Shape;
+use super::view::{Bound, View};
 
-/// How many atoms the first try, and the second, may involve.
-const REACHES: [usize; 2] = [10, MOST_ATOMS];
-/// How many eliminations one goal is worth, with all its premises.
-const FUEL: u32 = 48;
 const MOST_DEPTH: usize = 8;
-/// Of the facts stated of one atom, how many of the latest and of the earliest are gathered.
-const LATEST: usize = 10;
-const EARLIEST: usize = 5;
-const MOST_SCANNED: usize = 256;
-/// What a fact on trust weighs against one that is known.
-const TRUSTED_WEIGHT: u32 = 16;
+const MOST_TERMS: usize = 8;
+/// What a goal weighs for each of its terms, and for being split into cases. Lighter ones come first.
+const TERM_WEIGHT: u32 = 2;
+const CASES_WEIGHT: u32 = 3;
 
 pub struct Search<'a> {
     shape: &'a Shape<'a>,
-    steps: Vec<Step>,
+    view: View<'a>,
+    /// How many goals one question is worth, with all its premises.
+    allowance: u32,
     fuel: u32,
+    steps: Vec<Step>,
     /// The facts whose premises are being proved.
     pending: Vec<Linear>,
     /// Those whose premises could not be.
     refused: FxHashSet<Linear>,
+    /// How each question came out. A function is gone through several times, with fewer claims each time.
+    answers: FxHashMap<(Point, Linear), Option<Vec<Step>>>,
 }
 
-/// A fact, and the sets of premises of which any one gives it. With no sets, it is known.
-struct Candidate {
-    holds: Linear,
-    ways: Vec<Vec<Linear>>,
+struct Node {
+    goal: Linear,
+    weight: u32,
+    origin: Option<Origin>,
 }
 
-#[derive(Default)]
-struct Neighbourhood {
-    atoms: Vec<(Atom, u64)>,
-    candidates: Vec<Candidate>,
-    /// For a test `a != b`, the inequalities that it would sharpen.
-    unsharpened: Vec<Linear>,
-    /// Whether a longer reach would find more.
-    is_cut: bool,
+/// `scale` times the parent's goal, less `factor` times the bound, is `divisor` times this one.
+struct Origin {
+    parent: usize,
+    bound: Rc<Bound>,
+    scale: i128,
+    factor: i128,
+    divisor: i128,
 }
+
+type Parts = Vec<(i128, Linear)>;
 
 impl Prover for Search<'_> {
-    fn prove(&mut self, facts: &mut Facts, goal: &Linear) -> Option<Vec<Step>> {
-        let mark = facts.mark();
-        self.fuel = FUEL;
+    fn prove(&mut self, facts: &mut Facts, goal: &Linear, point: Point) -> Option<Vec<Step>> {
+        let (mark, question) = (facts.mark(), (point, goal.clone()));
+        if let Some(answer) = self.answers.get(&question) {
+            if answer.as_ref()?.iter().all(|step| facts.apply(step).is_ok()) && facts.knows(goal) {
+                return answer.clone();
+            }
+            facts.forget_since(mark);
+        }
+        self.fuel = self.allowance;
         self.refused.clear();
+        self.view.forget();
         let is_proved = self.derive(facts, goal);
+if std::env::var("GOALS").is_ok() { eprintln!("GOAL {} {point:?} {goal} {is_proved} used {} refused {:?}", self.allowance, self.allowance - self.fuel, self.refused.iter().map(|r| r.to_string()).collect::<Vec<_>>()); } //DBG
         let steps = std::mem::take(&mut self.steps);
         if !is_proved {
             facts.forget_since(mark);
         }
-        is_proved.then_some(steps)
+        self.answers.entry(question).insert_entry(is_proved.then_some(steps)).get().clone()
     }
 }
 
 impl<'a> Search<'a> {
-    pub fn new(shape: &'a Shape<'a>) -> Self {
-        Self { shape, steps: vec![], fuel: 0, pending: vec![], refused: FxHashSet::default() }
+    pub fn new(shape: &'a Shape<'a>, allowance: u32) -> Self {
+        let (steps, pending, refused, answers) = Default::default();
+        Self { shape, view: View::new(shape), allowance, fuel: 0, steps, pending, refused, answers }
     }
 
-    fn take(&mut self, facts: &mut Facts, step: Step) -> bool {
-        let is_valid = facts.apply(&step).is_ok();
-        self.steps.extend(is_valid.then_some(step));
-        is_valid
+    /// For when there are new claims to build on.
+    pub fn retry_failures(&mut self, allowance: u32) {
+        self.allowance = allowance;
+        self.answers.retain(|_, answer| answer.is_some());
+    }
+
+    fn take(&mut self, facts: &mut Facts, parts: Parts) -> bool {
+        let step = Step::new(parts).filter(|step| facts.apply(step).is_ok());
+        step.map(|step| self.steps.push(step)).is_some()
     }
 
     /// Makes `goal` a stated fact, as a premise must be.
     fn state(&mut self, facts: &mut Facts, goal: &Linear) -> bool {
         facts.has(goal)
-            || self.derive(facts, goal)
-                && (facts.has(goal)
-                    || Step::new(vec![(1, goal.clone())]).is_some_and(|step| self.take(facts, step)))
+            || (facts.knows(goal) || self.derive(facts, goal))
+                && (facts.has(goal) || self.take(facts, vec![(1, goal.clone())]))
     }
 
     fn derive(&mut self, facts: &mut Facts, goal: &Linear) -> bool {
-        let goal = &goal.reduced();
-        if !goal.is_modest() || !facts.is_in_scope(goal) {
+        let goal = goal.reduced();
+        if !goal.is_modest() || !facts.is_in_scope(&goal) || self.pending.len() > MOST_DEPTH {
             return false;
         }
-        if facts.knows(goal) {
-            return true;
-        }
-        if goal.terms().is_empty() || self.pending.len() > MOST_DEPTH {
-            return false;
-        }
-        // Nothing is known of the bytes that a load fills but by cases.
-        let needs_cases = goal.terms().iter().any(|term| matches!(term, (Atom::Filled(_), 1..)));
-        !needs_cases && self.eliminate(facts, goal) || self.by_cases(facts, goal)
+        let closed = self.view.closed();
+        let is_proved = loop {
+            let Some(steps) = self.plan(facts, &goal) else { break false };
+            let mut needs = steps.iter().flat_map(|step| &step.needs);
+            match needs.find(|need| !self.justify(facts, &need.holds, &need.ways)) {
+                Some(&Need { opens: Some(atom), .. }) => self.view.close(atom),
+                Some(need) => drop(self.refused.insert(need.holds.clone())),
+                None => break steps.into_iter().all(|step| self.take(facts, step.parts)) && facts.knows(&goal),
+            }
+        };
+        self.view.reopen(closed);
+        is_proved
     }
 
-    fn by_cases(&mut self, facts: &mut Facts, goal: &Linear) -> bool {
-        goal.atoms().any(|atom| {
-            let Some(Cases { premise, sums }) = facts.cases(atom) else { return false };
-            let cases = sums.map(|sum| goal.substitute(|other| (other == atom).then(|| sum.clone())));
-            self.pending.push(goal.clone());
-            let holds = cases.iter().chain([&premise]).all(|case| self.state(facts, case));
-            self.pending.pop();
-            holds
-        })
-    }
-
-    fn eliminate(&mut self, facts: &mut Facts, goal: &Linear) -> bool {
-        let mut reaches = REACHES.iter().peekable();
-        let mut may_sharpen = self.pending.len() < 3;
-        while let (Some(&&reach), 1..) = (reaches.peek(), self.fuel) {
-            self.fuel -= 1;
-            let near = self.gather(facts, goal, reach);
-            let weight = |it: &Candidate| if it.ways.is_empty() { 1 } else { TRUSTED_WEIGHT };
-            let given: Vec<_> = near.candidates.iter().map(|it| (&it.holds, weight(it))).collect();
-            if let Some(found) = eliminate::derive(&near.atoms, &given, goal) {
-                if found.used.iter().all(|&used| self.justify(facts, &near.candidates[used])) {
-                    return found.steps.into_iter().all(|step| self.take(facts, step)) && facts.knows(goal);
+    /// The goals that were tried, and one among them that is known.
+    fn explore(&mut self, facts: &mut Facts, goal: Linear) -> Option<(Vec<Node>, usize)> {
+        // The greatest constant so far with each set of terms. A lesser one makes a harder goal.
+        let mut easiest = FxHashMap::from_iter([(goal.plus(-goal.constant), goal.constant)]);
+        let mut nodes = vec![Node { goal, weight: 0, origin: None }];
+        let mut queue = BinaryHeap::from([Reverse((0, 0, false))]);
+        while let Some(Reverse((rank, parent, splits))) = queue.pop() {
+            self.fuel = self.fuel.checked_sub(1)?;
+            let (goal, weight) = (nodes[parent].goal.clone(), nodes[parent].weight);
+            if facts.is_evident(&goal) {
+                return Some((nodes, parent));
+            }
+            let choices = goal.terms().iter().filter(|term| self.shape.needs_cases(term.0, term.1 > 0));
+            if let Some(&(choice, _)) = choices.max_by_key(|term| (is_untested(term.0), self.shape.age(term.0))) {
+                if !splits && !is_untested(choice) {
+                    queue.push(Reverse((rank + CASES_WEIGHT, parent, true)));
+                } else if self.by_cases(facts, &goal, choice) {
+                    return Some((nodes, parent));
+                } else {
+                    continue;
                 }
-            } else if near.is_cut && reaches.len() > 1 {
-                reaches.next();
-            } else if !(std::mem::take(&mut may_sharpen) && self.sharpen(facts, near.unsharpened)) {
-                return false;
+            }
+            let Some(&(atom, count)) = goal.terms().iter().max_by_key(|term| self.shape.age(term.0)) else {
+                continue;
+            };
+            for bound in self.view.bounds(facts, atom, count > 0).iter() {
+                if !bound.ways.is_empty() && (self.refused.contains(&bound.holds) || self.pending.contains(&bound.holds)) {
+                    continue;
+                }
+                let common = gcd(count, bound.count);
+                let (scale, factor) = (bound.count.abs() / common, count.abs() / common);
+                // Atoms are whole, so a multiple of the goal may fall short by less than one multiple.
+                let rest = goal.weighted_sum(scale, &bound.opened, -factor).plus(scale - 1);
+                let (next, divisor) = reduced(&rest);
+                if next.terms().len() > MOST_TERMS || !next.is_modest() || is_far_below(&next) {
+                    continue;
+                }
+                let best = easiest.entry(next.plus(-next.constant)).or_insert(i128::MIN);
+                if *best < next.constant {
+                    *best = next.constant;
+                    let weight = weight + bound.weight;
+                    let rank = if facts.is_evident(&next) { 0 } else { weight + TERM_WEIGHT * next.terms().len() as u32 };
+                    queue.push(Reverse((rank, nodes.len(), false)));
+                    let origin = Some(Origin { parent, bound: bound.clone(), scale, factor, divisor });
+                    nodes.push(Node { goal: next, weight, origin });
+                }
             }
         }
-        false
+        None
     }
 
-    fn sharpen(&mut self, facts: &mut Facts, sides: Vec<Linear>) -> bool {
-        let mut sharpen = |side: &&Linear| {
-            self.justify(facts, &Candidate { holds: side.plus(-1), ways: vec![vec![(*side).clone()]] })
-        };
-        sides.iter().take(4).filter(&mut sharpen).count() > 0
+    fn by_cases(&mut self, facts: &mut Facts, goal: &Linear, atom: Atom) -> bool {
+        let Some(Cases { premise, sums }) = facts.cases(atom) else { return false };
+        let cases = sums.map(|sum| goal.substitute(|other| (other == atom).then(|| sum.clone())));
+        let mut prove = |this: &mut Self| cases.iter().chain([&premise]).all(|case| this.state(facts, case));
+        !self.pending.contains(goal) && self.aside(goal, if is_untested(atom) { 0 } else { self.fuel / 2 }, &mut prove)
     }
 
     /// Proves the premises of a fact that was taken on trust.
-    fn justify(&mut self, facts: &mut Facts, candidate: &Candidate) -> bool {
-        self.pending.push(candidate.holds.clone());
-        let is_justified = candidate.ways.is_empty()
-            || candidate
-                .ways
-                .iter()
-                .any(|premises| premises.iter().all(|premise| self.state(facts, premise)));
+    fn justify(&mut self, facts: &mut Facts, holds: &Linear, ways: &[Vec<Linear>]) -> bool {
+        let prove = |this: &mut Self| ways.iter().any(|premises| premises.iter().all(|premise| this.state(facts, premise)));
+        !self.pending.contains(holds) && !self.refused.contains(holds) && self.aside(holds, self.fuel / 3, prove)
+    }
+
+    /// If the proof fails, the fuel that is `kept` is left for other ways.
+    fn aside(&mut self, purpose: &Linear, kept: u32, prove: impl FnOnce(&mut Self) -> bool) -> bool {
+        self.fuel -= kept;
+        self.pending.push(purpose.clone());
+        let holds = prove(self);
         self.pending.pop();
-        if !is_justified {
-            self.refused.insert(candidate.holds.clone());
-        }
-        is_justified
+        self.fuel += kept;
+        holds
     }
 
-    /// The facts that lead out from the goal's atoms, nearest first, as long as they stay within `reach` atoms.
-    fn gather(&self, facts: &Facts, goal: &Linear, reach: usize) -> Neighbourhood {
-        let mut near = Neighbourhood::default();
-        near.atoms.extend(goal.atoms().map(|atom| (atom, facts.most(atom))));
-        let mut next = 0;
-        while let Some(&(atom, _)) = near.atoms.get(next) {
-            next += 1;
-            // What is known of an address is also known of the pointer that is compared with it.
-            if matches!(atom, Atom::Object(_) | Atom::Constant(_) | Atom::Arena) {
-                continue;
+    /// The steps from a known goal back to this one. Only a step can round, so each scale ends one.
+    fn plan(&mut self, facts: &mut Facts, goal: &Linear) -> Option<Vec<Planned>> {
+        let (opened, first_divisor) = reduced(&self.view.open(facts, goal));
+        let (nodes, last) = self.explore(facts, opened)?;
+        let known = |sum: &Linear| Planned { parts: vec![(1, sum.clone())], needs: vec![] };
+        let (mut steps, mut step) = (vec![], known(&nodes[last].goal));
+        for origin in successors(nodes[last].origin.as_ref(), |it| nodes[it.parent].origin.as_ref()) {
+            let Origin { parent, bound, scale, factor, divisor } = origin;
+            step.times(*divisor);
+            step.parts.push((*factor, bound.holds.clone()));
+            if !bound.ways.is_empty() {
+                step.needs.push(Need { holds: bound.holds.clone(), ways: bound.ways.clone(), opens: None });
             }
-            facts.implied(atom).iter().for_each(|fact| self.admit(facts, fact, Some(atom), reach, &mut near));
-            let mut stated: Vec<&Fact> = vec![];
-            for fact in facts.stated(atom).take(MOST_SCANNED) {
-                let covers = |it: &&Fact| it.premises.is_empty() && fact.holds.is_at_least(&it.holds);
-                stated.extend((!stated.iter().take(LATEST).any(covers)).then_some(fact));
-            }
-            let earliest = stated.len().saturating_sub(EARLIEST).max(LATEST);
-            for fact in stated.iter().take(LATEST).chain(stated.iter().skip(earliest)) {
-                self.admit(facts, fact, None, reach, &mut near);
-            }
-            for user in
-                self.shape.tested_users(atom).filter(|&user| facts.is_in_scope(&user.into())).take(EARLIEST)
-            {
-                near.include(facts, &user.into(), reach);
+            if *scale > 1 {
+                let done = std::mem::replace(&mut step, known(&nodes[*parent].goal));
+                steps.push(self.complete(facts, done, &nodes[*parent].goal.times(*scale))?);
             }
         }
-        near
+        step.times(first_divisor);
+        steps.push(self.complete(facts, step, goal)?);
+        Some(steps)
     }
 
-    /// `subject` is the atom whose definition gives the fact.
-    fn admit(
-        &self,
-        facts: &Facts,
-        fact: &Fact,
-        subject: Option<Atom>,
-        reach: usize,
-        near: &mut Neighbourhood,
-    ) {
-        let Fact { premises, holds } = fact;
-        let is_known = premises.iter().all(|premise| facts.has(premise));
-        if !is_known {
-            // A premise about the fact's own subject is as likely false as true, so it is not taken on trust.
-            if let [side] = &premises[..]
-                && side.above(holds).is_some()
-            {
-                let is_new = !near.unsharpened.contains(side)
-                    && !self.pending.contains(holds)
-                    && !facts.has(&side.times(-1));
-                return near.unsharpened.extend(is_new.then(|| side.clone()));
+    /// Adds the definitions that give a step's sum the terms of `goal`.
+    fn complete(&mut self, facts: &Facts, mut step: Planned, goal: &Linear) -> Option<Planned> {
+        step.parts.retain(|part| !part.1.terms().is_empty());
+        let mut rest = goal - &Step::new(step.parts.clone())?.sum();
+        while let Some(&(atom, count)) = rest.terms().iter().max_by_key(|term| self.shape.age(term.0)) {
+            let holds = (&Linear::from(atom) - &self.view.definition(facts, atom)?).times(count.signum());
+            rest = rest.weighted_sum(1, &holds, -count.abs());
+            if !facts.has(&holds) {
+                let ways = facts.implied(atom).into_iter().filter(|fact| fact.holds == holds).map(|fact| fact.premises);
+                step.needs.push(Need { holds: holds.clone(), ways: ways.collect(), opens: Some(atom) });
             }
-            let is_circular =
-                premises.iter().any(|premise| premise.atoms().any(|atom| Some(atom) == subject));
-            let is_false = premises.iter().any(|premise| facts.has(&premise.times(-1).plus(-1)));
-            if is_circular || is_false || self.pending.contains(holds) || self.refused.contains(holds) {
-                return;
-            }
+            step.parts.push((count.abs(), holds));
         }
-        if !holds.is_modest() || !near.include(facts, holds, reach) {
-            return;
-        }
-        let ways = if is_known { vec![] } else { vec![premises.clone()] };
-        match near.candidates.iter_mut().find(|it| it.holds == *holds) {
-            None => near.candidates.push(Candidate { holds: holds.clone(), ways }),
-            Some(same) if is_known => same.ways.clear(),
-            Some(same) if !same.ways.is_empty() => same.ways.extend(ways),
-            Some(_) => {}
-        }
+        Some(step)
     }
 }
 
-impl Neighbourhood {
-    /// Adds the atoms of a sum, if there is room for all of them.
-    fn include(&mut self, facts: &Facts, sum: &Linear, reach: usize) -> bool {
-        let before = self.atoms.len();
-        for atom in sum.atoms() {
-            if self.atoms.iter().all(|known| known.0 != atom) {
-                self.atoms.push((atom, facts.most(atom)));
-            }
-        }
-        let fits = self.atoms.len() <= reach.max(before);
-        if !fits {
-            self.atoms.truncate(before);
-            self.is_cut = true;
-        }
-        fits
+struct Planned {
+    parts: Parts,
+    needs: Vec<Need>,
+}
+
+/// A part that is a fact only with one of these sets of premises.
+struct Need {
+    holds: Linear,
+    ways: Vec<Vec<Linear>>,
+    /// The atom that it defines.
+    opens: Option<Atom>,
+}
+
+impl Planned {
+    fn times(&mut self, factor: i128) {
+        self.parts.iter_mut().for_each(|part| part.0 = part.0.saturating_mul(factor));
     }
+}
+
+/// Also gives what its terms were divided by.
+fn reduced(sum: &Linear) -> (Linear, i128) {
+    let reduced = sum.reduced();
+    let divisor = sum.terms().first().map_or(1, |term| term.1 / reduced.terms()[0].1);
+    (reduced, divisor)
+}
+
+/// A goal that has given up most of a word's range seldom wins it back.
+fn is_far_below(goal: &Linear) -> bool {
+    goal.constant < -(1 << 62)
+}
+
+/// No value holds these, so nothing is known of them but by cases.
+fn is_untested(atom: Atom) -> bool {
+    matches!(atom, Atom::Filled(_) | Atom::Lack(..))
+}
+
+fn gcd(a: i128, b: i128) -> i128 {
+    if b == 0 { a.abs() } else { gcd(b, a % b) }
 }

@@ -29,8 +29,9 @@ pub struct Shape<'a> {
     origins: SecondaryMap<Value, Option<(BlockId, Origin<'a>)>>,
     /// The tests that each value is in, with their blocks.
     tests: SecondaryMap<Value, Vec<(BlockId, Condition)>>,
-    /// The values that are computed from each, and lead to a test or an edge.
-    tested_users: SecondaryMap<Value, Vec<Value>>,
+    /// The values that are computed from each and may tell of it, latest first.
+    users: SecondaryMap<Value, Vec<Value>>,
+    inductions: SecondaryMap<Value, Option<Induction>>,
 }
 
 pub fn atom(value: Value) -> Atom {
@@ -46,8 +47,8 @@ pub fn value(atom: Atom) -> Option<Value> {
 
 impl<'a> Shape<'a> {
     pub fn new(function: &'a Function, data: &'a [DataId]) -> Self {
-        let (origins, tests, tested_users) = Default::default();
-        let mut shape = Self { function, cfg: Cfg::new(function), data, origins, tests, tested_users };
+        let (origins, tests, users, inductions) = Default::default();
+        let mut shape = Self { function, cfg: Cfg::new(function), data, origins, tests, users, inductions };
         for (id, block) in &function.blocks {
             for (position, &param) in block.params.iter().enumerate() {
                 shape.origins[param] = Some((id, Origin::Parameter(position)));
@@ -66,19 +67,25 @@ impl<'a> Shape<'a> {
                     .for_each(|value| shape.tests[value].push((id, test)));
             }
         }
-        for inst in function.insts().collect::<Vec<_>>().into_iter().rev() {
-            let (
-                Op::Offset | Op::Binary(Binary::Add | Binary::Sub | Binary::Mul | Binary::Shl | Binary::Shr),
-                [result],
-            ) = (inst.op, &inst.results[..])
-            else {
-                continue;
+        for &param in function.blocks.values().flat_map(|block| &block.params) {
+            shape.inductions[param] = shape.find_induction(param);
+        }
+        // Only what is tested, or steps with a loop, has facts beyond its definition.
+        let mut has_facts = SecondaryMap::<Value, bool>::new();
+        for value in function.values.keys().rev() {
+            use Binary::*;
+            let operands = match (shape.origin(value).1, shape.inductions[value]) {
+                (Origin::Parameter(_), Some(induction)) => vec![induction.first],
+                (Origin::Result(inst), _) => match inst.op {
+                    Op::Offset | Op::Binary(Add | Sub | Mul | Shl | Shr | Divu | Minu | Maxu | And | Or)
+                        if has_facts[value] || !shape.tests[value].is_empty() => inst.args.to_vec(),
+                    _ => continue,
+                },
+                _ => continue,
             };
-            if !shape.tests[*result].is_empty() || !shape.tested_users[*result].is_empty() {
-                inst.args
-                    .iter()
-                    .filter_map(|arg| arg.value())
-                    .for_each(|arg| shape.tested_users[arg].push(*result));
+            for operand in operands.into_iter().filter_map(Operand::value) {
+                has_facts[operand] = true;
+                shape.users[operand].push(value);
             }
         }
         shape
@@ -92,9 +99,69 @@ impl<'a> Shape<'a> {
         &self.tests[value]
     }
 
-    /// Latest first.
-    pub fn tested_users(&self, of: Atom) -> impl Iterator<Item = Atom> {
-        value(of).into_iter().flat_map(|value| &self.tested_users[value]).map(|&user| atom(user))
+    /// Greater for an atom that is defined later. Values are numbered in that order.
+    pub fn age(&self, atom: Atom) -> u64 {
+        let of = |value: u32| 4 * (u64::from(value) + 1);
+        match atom {
+            Atom::Object(_) | Atom::Constant(_) | Atom::Arena => 0,
+            Atom::Passes(head) => {
+                let params = &self.function.blocks[BlockId::from_u32(head)].params;
+                params.first().map_or(0, |first| of(first.as_u32()) - 1)
+            }
+            Atom::Value(value) => of(value),
+            Atom::Size(value) | Atom::Is(value, _) => of(value) + 1,
+            Atom::Filled(value) => of(value) + 2,
+            Atom::Lack(a, b, _) => of(a.max(b)) + 2,
+        }
+    }
+
+    /// Whether the atom is one of two sums, and bounded from this side only as both of them are.
+    pub fn needs_cases(&self, atom: Atom, from_below: bool) -> bool {
+        let op = |value| match self.origin(Value::from_u32(value)).1 {
+            Origin::Result(&Inst { op: Op::Binary(op), .. }) => Some(op),
+            _ => None,
+        };
+        match atom {
+            Atom::Filled(_) => from_below,
+            Atom::Lack(..) => !from_below,
+            Atom::Value(value) => match op(value) {
+                Some(Binary::Minu) => from_below,
+                Some(Binary::Maxu) => !from_below,
+                op => matches!(op, Some(Binary::Min | Binary::Max)),
+            },
+            _ => false,
+        }
+    }
+
+    pub fn users(&self, of: Atom) -> impl Iterator<Item = Atom> {
+        let users: &[Value] = match of {
+            Atom::Value(value) => &self.users[Value::from_u32(value)],
+            Atom::Passes(head) => &self.function.blocks[BlockId::from_u32(head)].params,
+            _ => &[],
+        };
+        users.iter().map(|&user| atom(user))
+    }
+
+    /// What an atom is in terms of its operands, if that is a sum and does not wrap.
+    pub fn arithmetic(&self, atom: Atom) -> Option<Linear> {
+        let Atom::Value(value) = atom else { return None };
+        let Origin::Result(Inst { op, args, .. }) = self.origin(Value::from_u32(value)).1 else { return None };
+        let term = |at: usize| args[at].word().map_or_else(|| self.word(args[at]), |word| Linear::number(word as i64));
+        Some(match (op, args.get(1)) {
+            (Op::Offset | Op::Binary(Binary::Add), _) => &term(0) + &term(1),
+            (Op::Binary(Binary::Sub), _) => &term(0) - &term(1),
+            (Op::Binary(Binary::Mul), Some(&Operand::Word(factor @ ..0x40_0000))) => term(0).times(factor.into()),
+            (Op::Binary(Binary::Shl), Some(&Operand::Word(bits @ ..22))) => term(0).times(1 << bits),
+            _ => return None,
+        })
+    }
+
+    /// What a loop's counter is, if it does not wrap.
+    pub fn count(&self, atom: Atom) -> Option<Linear> {
+        let Atom::Value(value) = atom else { return None };
+        let value = Value::from_u32(value);
+        let Induction { first, step } = self.inductions[value]?;
+        Some(&self.word(first) + &self.passes(self.origin(value).0).times(step))
     }
 
     /// Whether a claim of `block` may speak of all the atoms of `sum`.
@@ -129,21 +196,10 @@ impl<'a> Shape<'a> {
     }
 
     fn form_within(&self, operand: Operand, depth: u32) -> Linear {
-        let origin = operand.value().filter(|_| depth > 0).map(|value| self.origin(value).1);
-        let Some(Origin::Result(Inst { op, args, .. })) = origin else {
-            return operand.word().map_or_else(|| self.word(operand), |word| Linear::number(word as i64));
-        };
-        let inner = |position: usize| self.form_within(args[position], depth - 1);
-        let form = match (op, args.get(1)) {
-            (Op::Offset | Op::Binary(Binary::Add), _) => &inner(0) + &inner(1),
-            (Op::Binary(Binary::Sub), _) => &inner(0) - &inner(1),
-            (Op::Binary(Binary::Mul), Some(&Operand::Word(factor @ ..0x40_0000))) => {
-                inner(0).times(factor.into())
-            }
-            (Op::Binary(Binary::Shl), Some(&Operand::Word(bits @ ..22))) => inner(0).times(1 << bits),
-            _ => return self.word(operand),
-        };
-        if form.is_modest() { form } else { self.word(operand) }
+        let own = operand.word().map_or_else(|| self.word(operand), |word| Linear::number(word as i64));
+        let sum = operand.value().filter(|_| depth > 0).and_then(|value| self.arithmetic(atom(value)));
+        let form = sum.map(|sum| sum.substitute(|atom| Some(self.form_within(value(atom)?.into(), depth - 1))));
+        form.filter(Linear::is_modest).unwrap_or(own)
     }
 
     /// What each edge gives a parameter, and whether it is a loop's edge back.
@@ -162,6 +218,10 @@ impl<'a> Shape<'a> {
     }
 
     pub fn induction(&self, param: Value) -> Option<Induction> {
+        self.inductions[param]
+    }
+
+    fn find_induction(&self, param: Value) -> Option<Induction> {
         let again = self.arguments(param).into_iter().filter(|it| it.1);
         let step = only(again.map(|(argument, _)| self.form(argument).above(&atom(param).into())))??;
         (1..1 << 32).contains(&step.abs()).then_some(Induction { first: self.first(param)?, step })
