@@ -1,6 +1,5 @@
 //! The IR of a contract file.
 
-
 use foldhash::HashMap;
 
 use super::proof::Proofs;

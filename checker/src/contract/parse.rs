@@ -1,6 +1,5 @@
 //! From the lines of a function's body to its IR.
 
-
 use foldhash::HashMap;
 
 use super::ir::{Block, Body, Edge, End, Join, Location, Operand, Operation, Pure, Statement, Value};

@@ -11,7 +11,6 @@
 
 mod labels;
 
-
 use foldhash::HashMap;
 use labels::{Carried, Labelling, Labels};
 

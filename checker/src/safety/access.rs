@@ -5,7 +5,7 @@ use super::memory::Run;
 use super::pointers::{Pointer, Region, Root};
 use super::proving::{Gap, Shortfall};
 use super::walk::Walk;
-use crate::contract::ir::Operand;
+use crate::contract::ir::{Operand, Pure};
 use crate::contract::linear::{Atom, Linear};
 use crate::contract::types::LoanKind;
 use crate::finding::{Checked, Rule};
@@ -21,6 +21,17 @@ pub struct Span {
 impl Walk<'_, '_, '_> {
     /// `bytes` bytes from `offset` past an operand.
     pub fn span(&self, operand: Operand, offset: u64, bytes: &Linear) -> Span {
+        // A pointer before its region may have wrapped, so an access that steps back in goes by its base.
+        if let Some((Pure::Offset, &[base, Operand::Integer(back)])) = self.facts.definition(operand)
+            && (back as i64) < 0
+            && (offset as i64) > 0
+        {
+            return self.span_from(base, offset.wrapping_add(back), bytes);
+        }
+        self.span_from(operand, offset, bytes)
+    }
+
+    fn span_from(&self, operand: Operand, offset: u64, bytes: &Linear) -> Span {
         let pointer = self.subject.pointers.target(operand);
         let root = match pointer.root {
             Root::Merged(value) => Some(self.subject.atom(value)),

@@ -135,8 +135,7 @@ impl Walk<'_, '_, '_> {
             if !self.are_apart(this, that)? {
                 let message =
                     format!("{what} may overlap another argument in {}", self.name(this.pointer.root));
-                return self
-                    .miss(rule.broken(message), || Gap::Overlap([a.run.clone(), b.run.clone()]));
+                return self.miss(rule.broken(message), || Gap::Overlap([a.run.clone(), b.run.clone()]));
             }
         }
         Ok(())
@@ -156,7 +155,10 @@ impl Walk<'_, '_, '_> {
                 }
             }
         }
-        Ok(!may_meet || [(a, b), (b, a), (a, a), (b, b)].iter().any(|(x, y)| self.is_shown(&(&y.run.start - &x.run.end))))
+        Ok(!may_meet
+            || [(a, b), (b, a), (a, a), (b, b)]
+                .iter()
+                .any(|(x, y)| self.is_shown(&(&y.run.start - &x.run.end))))
     }
 
     pub fn leave(&mut self, words: &[Operand]) -> Checked<()> {

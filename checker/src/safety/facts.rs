@@ -1,12 +1,11 @@
 //! What is known of the atoms at one line.
 
-
 use foldhash::HashMap;
 
 use super::LAST_START;
 use super::loads::Load;
 use super::walk::Subject;
-use crate::contract::ir::{Operand, Statement};
+use crate::contract::ir::{Operand, Operation, Pure, Statement};
 use crate::contract::linear::{Atom, Linear};
 use crate::contract::proof::Step;
 use crate::word::Relation;
@@ -224,6 +223,17 @@ impl<'a> Facts<'a> {
         self.definitions.get(&subject).map_or(Source::Unknown, |definition| definition.source)
     }
 
+    /// The operation and the operands that give a pure line's first result.
+    pub(super) fn definition(&self, operand: Operand) -> Option<(Pure, &'a [Operand])> {
+        let Operand::Value(value) = operand else { return None };
+        match self.source(self.subject.atom(value)) {
+            Source::Pure(Statement { operation: Operation::Pure(pure), operands, .. }) => {
+                Some((*pure, operands))
+            }
+            _ => None,
+        }
+    }
+
     /// Once the budget is spent nothing more is known, and the walk stops at its next line.
     pub(super) fn afford(&self, steps: usize) -> bool {
         self.subject.budget.spend(steps).is_ok()
@@ -247,7 +257,23 @@ impl<'a> Facts<'a> {
     }
 
     /// Adds what follows if a test comes out as `holds`.
-    pub(super) fn assume_test(&mut self, relation: Relation, operands: &[Operand], holds: bool) {
+    pub(super) fn assume_test(
+        &mut self,
+        mut relation: Relation,
+        mut operands: &'a [Operand],
+        mut holds: bool,
+    ) {
+        self.assume_relation(relation, operands, holds);
+        // A test of a comparison's result is that comparison.
+        while let (Relation::Eq | Relation::Ne, &[flag, Operand::Integer(0)]) = (relation, operands)
+            && let Some((Pure::Compare(compared), inner)) = self.definition(flag).filter(|_| self.afford(1))
+        {
+            (relation, operands, holds) = (compared, inner, holds == (relation == Relation::Ne));
+            self.assume_relation(relation, operands, holds);
+        }
+    }
+
+    fn assume_relation(&mut self, relation: Relation, operands: &[Operand], holds: bool) {
         let (Some(a), Some(b)) = (self.word(operands[0]), self.word(operands[1])) else { return };
         let (high, low, gap) = match (relation, holds) {
             (Relation::Eq, true) | (Relation::Ne, false) => {

@@ -4,11 +4,9 @@
 //! rules have let in. A *table* holds the addresses of texts that a zero byte ends. A *block* holds the
 //! four words that `spawn` takes, stored just before it.
 
-
 use foldhash::HashMap;
 
 use super::access::Span;
-use super::facts::Source;
 use super::pointers::{Pointer, Region, Root};
 use super::walk::Walk;
 use crate::contract::ir::{Body, Operand, Operation, Pure, Statement};
@@ -89,22 +87,14 @@ impl Walk<'_, '_, '_> {
     }
 
     fn is_entry(&self, span: &Span, address: Operand) -> bool {
-        let definition = |operand| match operand {
-            Operand::Value(value) => match self.facts.source(self.subject.atom(value)) {
-                Source::Pure(statement) => Some((statement.operation, &statement.operands[..])),
-                _ => None,
-            },
-            _ => None,
-        };
-        let Some((Operation::Pure(Pure::Offset), &[Operand::Object { offset: 0, .. }, by])) =
-            definition(address)
+        let Some((Pure::Offset, &[Operand::Object { offset: 0, .. }, by])) = self.facts.definition(address)
         else {
             return false;
         };
         span.run.start == self.facts.congruent(address)
             && matches!(
-                definition(by),
-                Some((Operation::Pure(Pure::Binary(Binary::Shl)), [_, Operand::Integer(3)]))
+                self.facts.definition(by),
+                Some((Pure::Binary(Binary::Shl), [_, Operand::Integer(3)]))
             )
     }
 

@@ -11,6 +11,7 @@ use crate::contract::linear::{Atom, Linear};
 use crate::report::ScriptKind;
 
 const GROUP_INPUT: i128 = 1 << 56 | 1;
+const GROUP_OUTPUT: i128 = 1 << 56 | 2;
 /// No block holds an item as large as this.
 const LARGEST: u64 = u32::MAX as u64;
 const SCRIPT: RangeInclusive<u64> = 53..=LARGEST;
@@ -111,6 +112,10 @@ impl Load {
         Linear::new([(Atom::Value(self.status), -1)], 0)
     }
 
+    fn failed(&self) -> Linear {
+        Linear::new([(Atom::Value(self.status), 1)], -1)
+    }
+
     fn size(&self) -> Linear {
         Atom::Size(self.status).into()
     }
@@ -125,9 +130,9 @@ impl Facts<'_> {
     /// What a length word holds, more plainly if a load left it there: its capacity if it has failed, or
     /// the number that its size has been found to be.
     pub(super) fn settled(&self, word: Linear) -> Linear {
-        let &[(size @ Atom::Size(status), _)] = word.terms() else { return word };
+        let &[(size @ Atom::Size(_), _)] = word.terms() else { return word };
         if let Source::Load(position) = self.source(size)
-            && self.has(&Linear::from(Atom::Value(status)).plus(-1))
+            && self.has(&self.loads[position].failed())
         {
             return self.loads[position].capacity.clone();
         }
@@ -161,7 +166,20 @@ impl Facts<'_> {
             Atom::Value(_) if load.presence == Presence::WithCell => {
                 // A source has no gaps, so a cell vouches for those before it too.
                 let (index, source) = (&load.which[0], &load.which[1]);
-                for other in others.filter(|other| other.which.get(1) == Some(source)) {
+                let sides = |other: &Load| Some([source.as_number()?, other.which.get(1)?.as_number()?]);
+                for other in others {
+                    // A group has a cell, on one side or the other.
+                    if let (
+                        Some([GROUP_INPUT, GROUP_OUTPUT] | [GROUP_OUTPUT, GROUP_INPUT]),
+                        Presence::WithCell,
+                    ) = (sides(other), other.presence)
+                    {
+                        let has_none = [other.which[0].times(-1), other.failed(), index.times(-1)];
+                        facts.push(Fact::given(has_none, load.succeeded()));
+                    }
+                    if other.which.get(1) != Some(source) {
+                        continue;
+                    }
                     let is_before = &other.which[0] - index;
                     if other.presence == Presence::PartOfCell {
                         let lacks_part = Linear::from(Atom::Value(other.status)).plus(-2);

@@ -267,9 +267,11 @@ impl<'a> Walk<'a, '_, '_> {
         let mut source = Source::Unknown;
         let mut loaded = None;
         match *operation {
-            Operation::Pure(Pure::Compare(_)) => self.comparable(operands)?,
             Operation::Pure(pure) => {
-                self.integers(&operands[usize::from(matches!(pure, Pure::Offset))..])?;
+                match pure {
+                    Pure::Compare(_) => self.comparable(operands)?,
+                    _ => self.integers(&operands[usize::from(matches!(pure, Pure::Offset))..])?,
+                }
                 source = Source::Pure(statement);
             }
             Operation::Check { relation, .. } => {

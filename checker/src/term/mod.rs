@@ -16,7 +16,6 @@ mod normal;
 #[cfg(test)]
 mod tests;
 
-
 use foldhash::HashMap;
 
 use crate::finding::{Checked, Rule};

@@ -26,6 +26,10 @@ impl Frame<'_> {
             // A pointer may stand a little before its buffer.
             (Datum::Pointer(a), Datum::Pointer(b)) if a.region == b.region => Ok(relation
                 .holds((a.offset as u64).wrapping_add(1 << 32), (b.offset as u64).wrapping_add(1 << 32))),
+            // Buffers never overlap, so any fixed order of them will do.
+            (Datum::Pointer(a), Datum::Pointer(b)) => {
+                Ok(relation.holds((a.region > b.region).into(), (a.region < b.region).into()))
+            }
             _ if matches!(relation, Relation::Eq | Relation::Ne) => Ok(relation == Relation::Ne),
             _ => Err(FaultKind::NotNumber),
         }

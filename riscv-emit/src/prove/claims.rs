@@ -243,7 +243,8 @@ impl<'a> Guesses<'a> {
         params.retain(|&(_, param)| !self.is_pointer(param));
         params.sort_by_key(|&(at, param)| (!related.contains(&param), at.abs_diff(position + 1)));
         let most = if effort == Effort::Usual { 2 } else { FEW };
-        let params = params.into_iter().map(|it| it.1).take(if effort == Effort::Utmost { 2 * FEW } else { most });
+        let params =
+            params.into_iter().map(|it| it.1).take(if effort == Effort::Utmost { 2 * FEW } else { most });
         let earlier = related.iter().copied().filter(|&value| {
             !self.is_pointer(value)
                 && shape.origin(value).0 != block
@@ -254,7 +255,9 @@ impl<'a> Guesses<'a> {
         }
         // An absent reference is the word 0, beside the number of another variant.
         let may_be_absent = arguments.iter().any(|(argument, _)| argument.word().is_some());
-        if self.has_optional_references() && (effort == Effort::Utmost || effort == Effort::Wide && may_be_absent) {
+        if self.has_optional_references()
+            && (effort == Effort::Utmost || effort == Effort::Wide && may_be_absent)
+        {
             referents.extend(reach.as_number());
             for tag in params {
                 let given = shape.arguments(tag).into_iter().map(|it| it.0);

@@ -80,15 +80,29 @@ fn find(
     shape: &Shape,
     program: &Program,
 ) -> Result<(Proofs, Vec<(Point, Gap)>), Finding> {
-    let (mut search, mut guesses) = (Search::new(shape, Effort::Usual.allowance()), Guesses::new(shape, program));
-    let (mut proofs, mut rounds) = (Proofs::default(), [Effort::Usual, Effort::Usual, Effort::Wide, Effort::Utmost, Effort::Utmost].into_iter());
+    let (mut search, mut guesses) =
+        (Search::new(shape, Effort::Usual.allowance()), Guesses::new(shape, program));
+    let (mut proofs, mut rounds) = (
+        Proofs::default(),
+        [Effort::Usual, Effort::Usual, Effort::Wide, Effort::Utmost, Effort::Utmost].into_iter(),
+    );
     let mut last = Effort::Usual;
     loop {
-let t0 = std::time::Instant::now(); //DBG
+        let t0 = std::time::Instant::now(); //DBG
         let attempt = draft.attempt(id.index(), &proofs, &mut search)
 .inspect_err(|e| if std::env::var("GAPS").is_ok() { eprintln!("GAP ERROR {e}") }) //DBG
 ?;
-if std::env::var("TIME").is_ok() { eprintln!("TRY {} claims {} failed {} gaps {} steps {} {:?}", shape.function.name, proofs.claims.values().map(Vec::len).sum::<usize>(), attempt.failed.len(), attempt.gaps.len(), attempt.steps.len(), t0.elapsed()); } //DBG
+        if std::env::var("TIME").is_ok() {
+            eprintln!(
+                "TRY {} claims {} failed {} gaps {} steps {} {:?}",
+                shape.function.name,
+                proofs.claims.values().map(Vec::len).sum::<usize>(),
+                attempt.failed.len(),
+                attempt.gaps.len(),
+                attempt.steps.len(),
+                t0.elapsed()
+            );
+        } //DBG
         if !attempt.failed.is_empty() {
             for (block, index) in attempt.failed.into_iter().rev() {
                 proofs.claims.entry(block).or_default().remove(index);

@@ -8,7 +8,8 @@ use std::collections::BTreeSet;
 
 use cellc_checker::proving::{Atom, Gap, LAST_END, Linear, Point, Run, Shortfall};
 use cellc_ir::{
-    Binary, Block, Inst, Builder, Condition, Failure, Function, Input, Op, Operand, Relation, Scalar, SlotId, Types, Value,
+    Binary, Block, Builder, Condition, Failure, Function, Input, Inst, Op, Operand, Relation, Scalar, SlotId,
+    Types, Value,
 };
 
 use super::shape::{Origin, Shape, value};
@@ -100,7 +101,8 @@ impl Guard<'_> {
     fn apart(&mut self, [a, b]: &[Run; 2], position: usize) -> Option<()> {
         let first = self.builder.block;
         let mut rest = self.builder.function.blocks[first].insts.split_off(position);
-        let ways = [(a, b), (b, a), (a, a), (b, b)].into_iter().filter(|(x, y)| y.start.above(&x.end).is_none());
+        let ways =
+            [(a, b), (b, a), (a, a), (b, b)].into_iter().filter(|(x, y)| y.start.above(&x.end).is_none());
         let test = |(x, y): (&Run, &Run)| Some([self.address(&x.end)?, self.address(&y.start)?]);
         let Some(tests) = ways.map(test).collect::<Option<Vec<_>>>().filter(|tests| !tests.is_empty()) else {
             self.builder.function.blocks[first].insts.extend(rest);
@@ -110,7 +112,8 @@ impl Guard<'_> {
         let function = &mut *self.builder.function;
         let types: Vec<_> = call.results.iter().map(|&result| function.values[result]).collect();
         let (end, site) = (std::mem::take(&mut function.blocks[first].end), function.blocks[first].site);
-        function.blocks[after] = Block { params: call.results.to_vec(), insts: rest, end, site, ..Block::default() };
+        function.blocks[after] =
+            Block { params: call.results.to_vec(), insts: rest, end, site, ..Block::default() };
         for (index, &[low, high]) in tests.iter().enumerate() {
             let mut otherwise = None;
             if index + 1 < tests.len() {

@@ -66,7 +66,14 @@ impl Prover for Search<'_> {
         self.refused.clear();
         self.view.forget();
         let is_proved = self.derive(facts, goal);
-if std::env::var("GOALS").is_ok() { eprintln!("GOAL {} {point:?} {goal} {is_proved} used {} refused {:?}", self.allowance, self.allowance - self.fuel, self.refused.iter().map(|r| r.to_string()).collect::<Vec<_>>()); } //DBG
+        if std::env::var("GOALS").is_ok() {
+            eprintln!(
+                "GOAL {} {point:?} {goal} {is_proved} used {} refused {:?}",
+                self.allowance,
+                self.allowance - self.fuel,
+                self.refused.iter().map(|r| r.to_string()).collect::<Vec<_>>()
+            );
+        } //DBG
         let steps = std::mem::take(&mut self.steps);
         if !is_proved {
             facts.forget_since(mark);
@@ -111,7 +118,9 @@ impl<'a> Search<'a> {
             match needs.find(|need| !self.justify(facts, &need.holds, &need.ways)) {
                 Some(&Need { opens: Some(atom), .. }) => self.view.close(atom),
                 Some(need) => drop(self.refused.insert(need.holds.clone())),
-                None => break steps.into_iter().all(|step| self.take(facts, step.parts)) && facts.knows(&goal),
+                None => {
+                    break steps.into_iter().all(|step| self.take(facts, step.parts)) && facts.knows(&goal);
+                }
             }
         };
         self.view.reopen(closed);
@@ -131,7 +140,9 @@ impl<'a> Search<'a> {
                 return Some((nodes, parent));
             }
             let choices = goal.terms().iter().filter(|term| self.shape.needs_cases(term.0, term.1 > 0));
-            if let Some(&(choice, _)) = choices.max_by_key(|term| (is_untested(term.0), self.shape.age(term.0))) {
+            if let Some(&(choice, _)) =
+                choices.max_by_key(|term| (is_untested(term.0), self.shape.age(term.0)))
+            {
                 if !splits && !is_untested(choice) {
                     queue.push(Reverse((rank + CASES_WEIGHT, parent, true)));
                 } else if self.by_cases(facts, &goal, choice) {
@@ -144,7 +155,9 @@ impl<'a> Search<'a> {
                 continue;
             };
             for bound in self.view.bounds(facts, atom, count > 0).iter() {
-                if !bound.ways.is_empty() && (self.refused.contains(&bound.holds) || self.pending.contains(&bound.holds)) {
+                if !bound.ways.is_empty()
+                    && (self.refused.contains(&bound.holds) || self.pending.contains(&bound.holds))
+                {
                     continue;
                 }
                 let common = gcd(count, bound.count);
@@ -159,7 +172,11 @@ impl<'a> Search<'a> {
                 if *best < next.constant {
                     *best = next.constant;
                     let weight = weight + bound.weight;
-                    let rank = if facts.is_evident(&next) { 0 } else { weight + TERM_WEIGHT * next.terms().len() as u32 };
+                    let rank = if facts.is_evident(&next) {
+                        0
+                    } else {
+                        weight + TERM_WEIGHT * next.terms().len() as u32
+                    };
                     queue.push(Reverse((rank, nodes.len(), false)));
                     let origin = Some(Origin { parent, bound: bound.clone(), scale, factor, divisor });
                     nodes.push(Node { goal: next, weight, origin });
@@ -173,13 +190,18 @@ impl<'a> Search<'a> {
         let Some(Cases { premise, sums }) = facts.cases(atom) else { return false };
         let cases = sums.map(|sum| goal.substitute(|other| (other == atom).then(|| sum.clone())));
         let mut prove = |this: &mut Self| cases.iter().chain([&premise]).all(|case| this.state(facts, case));
-        !self.pending.contains(goal) && self.aside(goal, if is_untested(atom) { 0 } else { self.fuel / 2 }, &mut prove)
+        !self.pending.contains(goal)
+            && self.aside(goal, if is_untested(atom) { 0 } else { self.fuel / 2 }, &mut prove)
     }
 
     /// Proves the premises of a fact that was taken on trust.
     fn justify(&mut self, facts: &mut Facts, holds: &Linear, ways: &[Vec<Linear>]) -> bool {
-        let prove = |this: &mut Self| ways.iter().any(|premises| premises.iter().all(|premise| this.state(facts, premise)));
-        !self.pending.contains(holds) && !self.refused.contains(holds) && self.aside(holds, self.fuel / 3, prove)
+        let prove = |this: &mut Self| {
+            ways.iter().any(|premises| premises.iter().all(|premise| this.state(facts, premise)))
+        };
+        !self.pending.contains(holds)
+            && !self.refused.contains(holds)
+            && self.aside(holds, self.fuel / 3, prove)
     }
 
     /// If the proof fails, the fuel that is `kept` is left for other ways.
@@ -223,7 +245,11 @@ impl<'a> Search<'a> {
             let holds = (&Linear::from(atom) - &self.view.definition(facts, atom)?).times(count.signum());
             rest = rest.weighted_sum(1, &holds, -count.abs());
             if !facts.has(&holds) {
-                let ways = facts.implied(atom).into_iter().filter(|fact| fact.holds == holds).map(|fact| fact.premises);
+                let ways = facts
+                    .implied(atom)
+                    .into_iter()
+                    .filter(|fact| fact.holds == holds)
+                    .map(|fact| fact.premises);
                 step.needs.push(Need { holds: holds.clone(), ways: ways.collect(), opens: Some(atom) });
             }
             step.parts.push((count.abs(), holds));

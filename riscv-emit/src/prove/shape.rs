@@ -78,7 +78,10 @@ impl<'a> Shape<'a> {
                 (Origin::Parameter(_), Some(induction)) => vec![induction.first],
                 (Origin::Result(inst), _) => match inst.op {
                     Op::Offset | Op::Binary(Add | Sub | Mul | Shl | Shr | Divu | Minu | Maxu | And | Or)
-                        if has_facts[value] || !shape.tests[value].is_empty() => inst.args.to_vec(),
+                        if has_facts[value] || !shape.tests[value].is_empty() =>
+                    {
+                        inst.args.to_vec()
+                    }
                     _ => continue,
                 },
                 _ => continue,
@@ -145,12 +148,18 @@ impl<'a> Shape<'a> {
     /// What an atom is in terms of its operands, if that is a sum and does not wrap.
     pub fn arithmetic(&self, atom: Atom) -> Option<Linear> {
         let Atom::Value(value) = atom else { return None };
-        let Origin::Result(Inst { op, args, .. }) = self.origin(Value::from_u32(value)).1 else { return None };
-        let term = |at: usize| args[at].word().map_or_else(|| self.word(args[at]), |word| Linear::number(word as i64));
+        let Origin::Result(Inst { op, args, .. }) = self.origin(Value::from_u32(value)).1 else {
+            return None;
+        };
+        let term = |at: usize| {
+            args[at].word().map_or_else(|| self.word(args[at]), |word| Linear::number(word as i64))
+        };
         Some(match (op, args.get(1)) {
             (Op::Offset | Op::Binary(Binary::Add), _) => &term(0) + &term(1),
             (Op::Binary(Binary::Sub), _) => &term(0) - &term(1),
-            (Op::Binary(Binary::Mul), Some(&Operand::Word(factor @ ..0x40_0000))) => term(0).times(factor.into()),
+            (Op::Binary(Binary::Mul), Some(&Operand::Word(factor @ ..0x40_0000))) => {
+                term(0).times(factor.into())
+            }
             (Op::Binary(Binary::Shl), Some(&Operand::Word(bits @ ..22))) => term(0).times(1 << bits),
             _ => return None,
         })
@@ -198,7 +207,8 @@ impl<'a> Shape<'a> {
     fn form_within(&self, operand: Operand, depth: u32) -> Linear {
         let own = operand.word().map_or_else(|| self.word(operand), |word| Linear::number(word as i64));
         let sum = operand.value().filter(|_| depth > 0).and_then(|value| self.arithmetic(atom(value)));
-        let form = sum.map(|sum| sum.substitute(|atom| Some(self.form_within(value(atom)?.into(), depth - 1))));
+        let form =
+            sum.map(|sum| sum.substitute(|atom| Some(self.form_within(value(atom)?.into(), depth - 1))));
         form.filter(Linear::is_modest).unwrap_or(own)
     }
 

@@ -89,15 +89,21 @@ impl<'a> View<'a> {
             let (own, count) = (Linear::from(atom), self.shape.count(atom)?);
             (facts.has(&(&own - &count)) && facts.has(&(&count - &own))).then_some(count)
         };
-        let definition = self.shape.arithmetic(atom).or_else(counter).filter(|_| depth > 0 && !self.closed.contains(&atom));
-        let forms = definition.map(|definition| [definition.clone(), self.open_within(facts, &definition, depth - 1)]);
+        let definition = self
+            .shape
+            .arithmetic(atom)
+            .or_else(counter)
+            .filter(|_| depth > 0 && !self.closed.contains(&atom));
+        let forms = definition
+            .map(|definition| [definition.clone(), self.open_within(facts, &definition, depth - 1)]);
         let forms = forms.filter(|[_, opened]| opened.terms().len() <= MOST_TERMS && opened.is_modest());
         self.forms.entry(atom).insert_entry(forms).get().clone()
     }
 
     pub fn bounds(&mut self, facts: &Facts, atom: Atom, from_below: bool) -> Rc<[Rc<Bound>]> {
         if !self.bounds.contains_key(&(atom, from_below)) {
-            let (lower, upper): (Vec<_>, _) = self.gather(facts, atom).into_iter().map(Rc::new).partition(|it| it.count > 0);
+            let (lower, upper): (Vec<_>, _) =
+                self.gather(facts, atom).into_iter().map(Rc::new).partition(|it| it.count > 0);
             self.bounds.extend([((atom, true), lower.into()), ((atom, false), upper.into())]);
         }
         self.bounds[&(atom, from_below)].clone()
@@ -115,10 +121,16 @@ impl<'a> View<'a> {
             next += 1;
             let is_opened = self.definition(facts, subject).is_some();
             if !is_opened {
-                facts.implied(subject).iter().for_each(|fact| self.admit(facts, atom, fact, Some(subject), &mut found));
+                facts
+                    .implied(subject)
+                    .iter()
+                    .for_each(|fact| self.admit(facts, atom, fact, Some(subject), &mut found));
             }
             if is_opened || subject == atom {
-                facts.stated(subject).take(MOST_STATED).for_each(|fact| self.admit(facts, atom, fact, None, &mut found));
+                facts
+                    .stated(subject)
+                    .take(MOST_STATED)
+                    .for_each(|fact| self.admit(facts, atom, fact, None, &mut found));
                 for user in self.shape.users(subject).filter(|&user| facts.defines(user)).take(MOST_USERS) {
                     subjects.extend((!subjects.contains(&user)).then_some(user));
                 }
@@ -128,7 +140,14 @@ impl<'a> View<'a> {
     }
 
     /// `subject` is the atom whose definition gives the fact.
-    fn admit(&mut self, facts: &Facts, atom: Atom, fact: &Fact, subject: Option<Atom>, found: &mut Vec<Bound>) {
+    fn admit(
+        &mut self,
+        facts: &Facts,
+        atom: Atom,
+        fact: &Fact,
+        subject: Option<Atom>,
+        found: &mut Vec<Bound>,
+    ) {
         let (Fact { premises, holds }, opened) = (fact, self.open(facts, &fact.holds));
         let Some(&(_, count)) = opened.terms().iter().find(|term| term.0 == atom) else { return };
         let is_covered = found.iter().any(|it| it.ways.is_empty() && opened.is_at_least(&it.opened));

@@ -92,6 +92,15 @@ impl Simplifier<'_> {
             _ => (pointer, 0),
         };
         let (index, after) = bytes.word().map_or_else(|| self.facts.linear(bytes), |after| (Word(0), after));
+        // An element before the one that a counter stands at.
+        if let Some((scaled, bits @ ..=3)) = self.facts.with_constant(bytes, Binary::Shl)
+            && let (counter, back) = self.facts.linear(scaled)
+            && (-64..0).contains(&(back as i64))
+        {
+            let index = self.of(Binary::Shl, counter, Word(bits));
+            let inner = self.make(Op::Offset, &[pointer, index]);
+            return Some(self.make(Op::Offset, &[inner, Word(back << bits)]));
+        }
         let fixed = before.wrapping_add(after);
         if before == 0 && (after == 0 || index == Word(0))
             || index != Word(0) && !(0..2048).contains(&(after as i64))
