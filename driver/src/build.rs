@@ -3,9 +3,9 @@
 use cellc_checker::{ExitCode, Report, Rule, ScriptKind};
 use cellc_dsl::tree;
 use cellc_ir::{FuncId, Opt, OptLevel, Options, Program};
-use cellc_riscv_emit::Output;
 use cellc_riscv_emit::abi::Convention;
 use cellc_riscv_emit::contract::Contract;
+use cellc_riscv_emit::{Output, Repair};
 use cranelift_entity::SecondaryMap;
 use serde::Serialize;
 
@@ -31,6 +31,11 @@ pub struct Listings {
 impl Listings {
     pub fn machine_ir(&self) -> &Program {
         &self.machine
+    }
+
+    /// What was added to the code only for the sake of its proof.
+    pub fn repairs(&self) -> impl Iterator<Item = &Repair> {
+        self.output.repairs.iter().map(|(_, repair)| repair)
     }
 
     pub fn assembly(&self) -> String {

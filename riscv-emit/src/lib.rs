@@ -102,8 +102,8 @@ pub fn generate(
     script: ScriptKind,
 ) -> Result<Output, Error> {
     let mut output = emit(program, conventions, options, script)?;
-    for _ in 0..=MOST_REPAIRS {
-        match prove::prove(program, &mut output) {
+    for round in 0..=MOST_REPAIRS {
+        match prove::prove(program, &mut output, round > 0) {
             Outcome::Repaired(functions) => {
                 functions.into_iter().for_each(|(id, new)| program.functions[id] = new)
             }
@@ -123,7 +123,7 @@ pub fn generate_unrepaired(
     script: ScriptKind,
 ) -> Result<Output, Error> {
     let mut output = emit(program, conventions, options, script)?;
-    output.is_proved = matches!(prove::prove(program, &mut output), Outcome::Proved);
+    output.is_proved = matches!(prove::prove(program, &mut output, false), Outcome::Proved);
     Ok(output)
 }
 

@@ -1,4 +1,4 @@
-use cellc_ir::tx::{Item, Transaction as _};
+use cellc_ir::tx::{Absent, Item, Transaction as _};
 use cellc_runner::mock::{Builder, Cell, script};
 use cellc_runner::{Exit, Fault, Kind, Selector, Transaction};
 use ckb_types::core::{EpochNumberWithFraction, HeaderBuilder, ScriptHashType};
@@ -112,6 +112,44 @@ fn interpreters_see_what_the_syscalls_give() {
             }
         }
         assert_eq!(group.run(&probe(Item::CellData, 0, 1, 0, b"plaim"), LIMIT).unwrap().code, 1);
+    }
+}
+
+/// The checker's proofs rest on these, and the test above holds `load` to the syscalls.
+#[test]
+fn consensus_gives_what_the_checker_assumes() {
+    use Item::*;
+    let group = busy_transaction().group(Selector::InputLock(2)).unwrap();
+    for (index, source) in
+        (0..4).flat_map(|index| [1, 2, 3, 1 << 56 | 1, 1 << 56 | 2].map(|source| (index, source)))
+    {
+        let cell = group.load(Cell, index, source).map(drop);
+        assert!(cell.is_ok() || group.load(Cell, index + 1, source).is_err(), "a source has no gaps");
+        for item in Item::iter() {
+            let size = group.load(item, index, source).map(|bytes| bytes.len());
+            let sizes = match item {
+                TransactionHash | ScriptHash | DataHash | LockHash | TypeHash => 32..=32,
+                Capacity | OccupiedCapacity | Since | EpochNumber | EpochStart | EpochLength => 8..=8,
+                Script | Lock | Type => 53..=usize::MAX,
+                Cell => 77..=usize::MAX,
+                Input => 44..=44,
+                OutPoint => 36..=36,
+                Header => 208..=208,
+                Transaction | CellData | Witness | BlockExtension => 0..=usize::MAX,
+            };
+            let is_as_present_as_assumed = match item {
+                Transaction | TransactionHash | Script | ScriptHash => size.is_ok(),
+                Type | TypeHash if size == Err(Absent::Missing) => cell.is_ok(),
+                _ if item.tells_existence(Some(source)) => {
+                    size.map(drop) == cell && cell != Err(Absent::Missing)
+                }
+                _ => true,
+            };
+            assert!(
+                is_as_present_as_assumed && size.iter().all(|size| sizes.contains(size)),
+                "{item} {index} of {source:#x}"
+            );
+        }
     }
 }
 

@@ -5,6 +5,7 @@ use super::access::Span;
 use super::facts::Source;
 use super::launch::{EXEC, SPAWN, WAIT};
 use super::loads::{Load, is_load};
+use super::memory::Run;
 use super::pointers::{Region, Root};
 use super::proving::Gap;
 use super::walk::Walk;
@@ -23,7 +24,7 @@ impl Walk<'_, '_, '_> {
         let count = match loan.count {
             Count::One => Linear::number(1),
             Count::Length => self.facts.word(word(loan.word + 1))?,
-            Count::InVariant { word: tag, number } => self.is_variant(word(tag), number)?,
+            Count::InVariant { word: tag, number } => self.facts.is_variant(word(tag), number)?,
         };
         // Anything wider than this fits nowhere, and that is all that matters of it.
         Some(count.times(i128::from(loan.width).min(2 * LAST_END)))
@@ -49,9 +50,14 @@ impl Walk<'_, '_, '_> {
     pub fn receive(&mut self) {
         for position in 0..self.subject.function.signature.lent.len() {
             if let Some(extent) = self.extent(Region::Parameter(position)) {
-                self.facts.assume(extent.end.times(-1).plus(LAST_END));
+                self.accept(&extent);
             }
         }
+    }
+
+    fn accept(&mut self, extent: &Run) {
+        self.facts.assume(extent.end.times(-1).plus(LAST_END));
+        self.assistant.iter_mut().for_each(|assistant| assistant.attempt.extents.push(extent.clone()));
     }
 
     /// Shows that a span is what its loan says, for another function to rely on.
@@ -106,7 +112,7 @@ impl Walk<'_, '_, '_> {
                 self.subject.budget.spend(8 * sources.len())?;
             }
             self.returned.insert(pointer.root, (run.clone(), sources));
-            self.facts.assume(run.end.times(-1).plus(LAST_END));
+            self.accept(&run);
             self.layout.add(&mut self.state.memory, &pointer, run, self.subject.budget)?;
         }
         Ok(())

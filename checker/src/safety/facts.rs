@@ -325,6 +325,15 @@ impl<'a> Facts<'a> {
         }
     }
 
+    /// 1 if `tag` is `number`, else 0.
+    pub(super) fn is_variant(&self, tag: Operand, number: u32) -> Option<Linear> {
+        match tag {
+            Operand::Integer(tag) => Some(Linear::number(tag == u64::from(number))),
+            Operand::Value(tag) => Some(Atom::Is(self.subject.function.body.numbers[tag.0], number).into()),
+            _ => None,
+        }
+    }
+
     pub(super) fn most_of(&self, operand: Operand) -> u64 {
         match operand {
             Operand::Value(value) => self.most(self.subject.atom(value)),

@@ -8,6 +8,7 @@ use foldhash::HashMap;
 
 use super::access::Span;
 use super::pointers::{Pointer, Region, Root};
+use super::proving::Gap;
 use super::walk::Walk;
 use crate::contract::ir::{Body, Operand, Operation, Pure, Statement};
 use crate::contract::linear::Linear;
@@ -78,9 +79,11 @@ impl Walk<'_, '_, '_> {
             if !self.is_entry(span, operands[0]) {
                 Rule::SyscallBuffer.breach("this address is not a table's own plus a value shifted by 3")?;
             }
-            if !self.is_text(operands[1])? {
-                Rule::SyscallBuffer
-                    .breach("the last byte loaded is not shown to be a zero that ends this text")?;
+            let first = self.span(operands[1], 0, &Linear::number(1));
+            if !self.is_text(&first)? {
+                let last = self.last_byte.as_ref().map_or(&first, |(last, _)| last).run.clone();
+                let message = "the last byte loaded is not shown to be a zero that ends this text";
+                self.miss(Rule::SyscallBuffer.broken(message), || Gap::Overlap([first.run, last]))?;
             }
         }
         self.fill(span, span.run.end.clone(), Rule::Bounds)
@@ -98,9 +101,9 @@ impl Walk<'_, '_, '_> {
             )
     }
 
-    /// Whether `start` lies in a parameter that cannot change, at or before a byte that is 0.
-    fn is_text(&mut self, start: Operand) -> Checked<bool> {
-        let (first, lent) = (self.span(start, 0, &Linear::number(1)), &self.subject.function.signature.lent);
+    /// Whether `first` lies in a parameter that cannot change, at or before a byte that is 0.
+    fn is_text(&mut self, first: &Span) -> Checked<bool> {
+        let lent = &self.subject.function.signature.lent;
         let (Root::Region(Region::Parameter(loan)), Some((last, byte))) =
             (first.pointer.root, self.last_byte.clone())
         else {

@@ -3,7 +3,7 @@
 use super::facts::{Cases, Fact, Facts};
 use crate::contract::ir::{Operand, Operation, Pure, Statement};
 use crate::contract::linear::Linear;
-use crate::word::{Binary, Extension, Unary, low_mask};
+use crate::word::{Binary, Extension, Relation, Unary, low_mask};
 
 /// The largest constant by which a product or a quotient is linear.
 const LARGEST_FACTOR: u64 = 1 << 32;
@@ -55,7 +55,16 @@ impl Facts<'_> {
         let operands = &statement.operands;
         let op = match statement.operation {
             Operation::Pure(Pure::Offset) => Binary::Add,
+            Operation::Pure(Pure::MulWide) => Binary::Mul,
             Operation::Pure(Pure::Binary(op)) => op,
+            Operation::Pure(Pure::Compare(Relation::Eq)) => {
+                let is = match operands[1] {
+                    Operand::Integer(number @ ..=0xffff_ffff) => self.is_variant(operands[0], number as u32),
+                    _ => None,
+                };
+                let sides = is.into_iter().flat_map(|is| [&result - &is, &is - &result]);
+                return sides.map(|side| Fact::given([], side)).collect();
+            }
             _ => return Vec::new(),
         };
         let [a, b] = [0, 1].map(|position| self.congruent(operands[position]));

@@ -31,7 +31,7 @@ pub enum Gap {
         index: usize,
     },
     Bytes(Shortfall),
-    /// That two runs lie apart.
+    /// That two runs lie apart, or in order.
     Overlap([Run; 2]),
 }
 
@@ -55,17 +55,22 @@ pub struct Attempt {
     pub gaps: Vec<(Point, Gap)>,
     /// The block and position of each claim that was not shown.
     pub failed: BTreeSet<(usize, usize)>,
+    /// The bytes of each pointer that is a parameter or a call's result. Each starts at its pointer.
+    pub extents: Vec<Run>,
+    /// A fault that no proof can mend, at which the attempt ended.
+    pub fault: Option<Finding>,
 }
 
 pub(super) struct Assistant<'a> {
     prover: &'a mut dyn Prover,
-    attempt: Attempt,
+    pub attempt: Attempt,
 }
 
 impl Assistant<'_> {
     pub fn restart(&mut self) {
         self.attempt.steps.clear();
         self.attempt.gaps.clear();
+        self.attempt.extents.clear();
     }
 
     pub fn has_failed(&self, block: usize, index: usize) -> bool {
@@ -102,19 +107,14 @@ impl Draft {
     }
 
     /// Runs the rules on the function at `position`. If no claim fails and no gap is left, those claims
-    /// with the attempt's steps are a proof. An error is a fault that no proof can mend.
-    pub fn attempt(
-        &self,
-        position: usize,
-        proofs: &Proofs,
-        prover: &mut dyn Prover,
-    ) -> Result<Attempt, Finding> {
+    /// with the attempt's steps are a proof.
+    pub fn attempt(&self, position: usize, proofs: &Proofs, prover: &mut dyn Prover) -> Attempt {
         let Self { contract, pointers, budget } = self;
         let function = &contract.functions[position];
         let mut assistant = Assistant { prover, attempt: Attempt::default() };
-        Subject { contract, function, pointers: &pointers[position], all_pointers: pointers, budget }
-            .walk(proofs, Some(&mut assistant))
-            .map_err(|(finding, _)| finding)?;
-        Ok(assistant.attempt)
+        let subject =
+            Subject { contract, function, pointers: &pointers[position], all_pointers: pointers, budget };
+        let fault = subject.walk(proofs, Some(&mut assistant)).err().map(|(finding, _)| finding);
+        Attempt { fault, ..assistant.attempt }
     }
 }

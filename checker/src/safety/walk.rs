@@ -418,7 +418,9 @@ impl<'a> Walk<'a, '_, '_> {
             let word = match atom {
                 _ if atom == passes && self.entered[edge.target] => Some(Linear::from(passes).plus(1)),
                 _ if atom == passes => Some(Linear::default()),
-                Atom::Is(value, number) => self.is_variant(*arguments.get(&Atom::Value(value))?, number),
+                Atom::Is(value, number) => {
+                    self.facts.is_variant(*arguments.get(&Atom::Value(value))?, number)
+                }
                 Atom::Lack(a, b, _) if [a, b].iter().any(|&it| arguments.contains_key(&Atom::Value(it))) => {
                     None
                 }
@@ -428,14 +430,5 @@ impl<'a> Walk<'a, '_, '_> {
             word
         });
         is_exact.then_some(sum)
-    }
-
-    /// 1 if `tag` is `number`, else 0.
-    pub fn is_variant(&self, tag: Operand, number: u32) -> Option<Linear> {
-        match tag {
-            Operand::Integer(tag) => Some(Linear::number(tag == u64::from(number))),
-            Operand::Value(tag) => Some(Atom::Is(self.subject.function.body.numbers[tag.0], number).into()),
-            _ => None,
-        }
     }
 }

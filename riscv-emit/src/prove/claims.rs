@@ -54,6 +54,19 @@ impl<'a> Guesses<'a> {
         Self { shape, program, claims, made, bounded, filled }
     }
 
+    /// For the pointers that a repair has given their limits, in pairs of parameters after them.
+    pub fn add_limits(&mut self) {
+        for (id, block) in self.shape.function.blocks.iter().skip(1) {
+            let runs = block.params.split(|&param| !self.is_pointer(param)).collect::<Vec<_>>();
+            for rest in runs.into_iter().flat_map(|run| (0..run.len()).map(move |first| &run[first..])) {
+                for limits in rest[1..].as_chunks::<2>().0.iter().take(FEW) {
+                    let [start, end] = limits.map(|limit| atom(limit).into());
+                    self.guess(id, Claim::Written { pointer: atom(rest[0]), start, end });
+                }
+            }
+        }
+    }
+
     pub fn count(&self) -> usize {
         self.made.len()
     }

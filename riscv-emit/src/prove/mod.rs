@@ -5,17 +5,20 @@
 //! fails to show are dropped until the rest support each other. What is still open then is repaired.
 
 mod claims;
+mod guard;
 mod repair;
 mod search;
 mod shape;
 mod view;
 
-use cellc_checker::Finding;
-use cellc_checker::proving::{Draft, Gap, Point, Proofs};
+use std::collections::BTreeMap;
+
+use cellc_checker::proving::{Attempt, Claim, Draft, Proofs};
 use cellc_ir::{FuncId, Function, Program};
 use cranelift_entity::EntityRef;
 
 use self::claims::{Effort, Guesses};
+use self::repair::Mender;
 pub use self::repair::Repair;
 use self::search::Search;
 use self::shape::Shape;
@@ -31,13 +34,20 @@ pub enum Outcome {
     Unproved,
 }
 
-pub fn prove(program: &Program, output: &mut Output) -> Outcome {
+/// `is_retry` says that the program has been repaired before.
+pub fn prove(program: &Program, output: &mut Output, is_retry: bool) -> Outcome {
     let Ok(draft) = output.contract.draft() else { return Outcome::Unproved };
     let (mut repaired, mut is_mendable) = (vec![], true);
     for (id, compiled) in &output.code.functions {
         let shape = Shape::new(&compiled.function, &output.code.constants.data);
-        let Ok((proofs, gaps)) = find(&draft, id, &shape, program) else { return Outcome::Unproved };
-        write(&mut output.contract.functions[id.index()].body, &shape, &proofs);
+        let (claims, Attempt { steps, gaps, extents, fault, .. }) = find(&draft, id, &shape, program);
+        write(&mut output.contract.functions[id.index()].body, &shape, &Proofs { claims, steps });
+        if fault.is_some() {
+            if std::env::var("GAPS").is_ok() {
+                eprintln!("GAP ERROR {}", fault.unwrap())
+            } //DBG
+            return Outcome::Unproved;
+        }
         if !gaps.is_empty() {
             if let Ok(v) = std::env::var("GAPS") {
                 let body = &output.contract.functions[id.index()].body;
@@ -45,7 +55,7 @@ pub fn prove(program: &Program, output: &mut Output) -> Outcome {
                 eprintln!("GAPS in {}", shape.function.name);
                 for (p, g) in &gaps {
                     match g {
-                        Gap::Bytes(s) => eprintln!(
+                        cellc_checker::proving::Gap::Bytes(s) => eprintln!(
                             "GAP line `{}`: {} .. {} inside={} merged={:?}",
                             plain[p.line].trim(),
                             s.run.start,
@@ -53,15 +63,15 @@ pub fn prove(program: &Program, output: &mut Output) -> Outcome {
                             s.is_inside,
                             s.merged
                         ),
-                        g => eprintln!("GAP {g:?}"),
+                        _ => eprintln!("GAP Overlap `{}`", plain[p.line].trim()),
                     }
                 }
                 if v == "2" {
                     eprintln!("{}", body.join("\n"));
                 }
             } //DBG
-            let mut repairs = vec![];
-            repaired.push((id, repair::repair(&shape, &program.types, &gaps, &mut repairs)));
+            let (function, repairs) = Mender::new(&shape, program, &extents).mend(&gaps, is_retry);
+            repaired.push((id, function));
             is_mendable &= !repairs.is_empty();
             output.repairs.extend(repairs.into_iter().map(|repair| (id, repair)));
         }
@@ -73,25 +83,20 @@ pub fn prove(program: &Program, output: &mut Output) -> Outcome {
     }
 }
 
-/// The best proofs of one function, and what they leave open.
+/// The best claims for one function, and what they prove.
 fn find(
     draft: &Draft,
     id: FuncId,
     shape: &Shape,
     program: &Program,
-) -> Result<(Proofs, Vec<(Point, Gap)>), Finding> {
-    let (mut search, mut guesses) =
-        (Search::new(shape, Effort::Usual.allowance()), Guesses::new(shape, program));
-    let (mut proofs, mut rounds) = (
-        Proofs::default(),
-        [Effort::Usual, Effort::Usual, Effort::Wide, Effort::Utmost, Effort::Utmost].into_iter(),
-    );
-    let mut last = Effort::Usual;
+) -> (BTreeMap<usize, Vec<Claim>>, Attempt) {
+    use Effort::*;
+    let (mut search, mut guesses) = (Search::new(shape, Usual.allowance()), Guesses::new(shape, program));
+    let (mut proofs, mut last, mut rounds) =
+        (Proofs::default(), Usual, [Usual, Usual, Wide, Utmost, Utmost].into_iter());
     loop {
         let t0 = std::time::Instant::now(); //DBG
-        let attempt = draft.attempt(id.index(), &proofs, &mut search)
-.inspect_err(|e| if std::env::var("GAPS").is_ok() { eprintln!("GAP ERROR {e}") }) //DBG
-?;
+        let attempt = draft.attempt(id.index(), &proofs, &mut search);
         if std::env::var("TIME").is_ok() {
             eprintln!(
                 "TRY {} claims {} failed {} gaps {} steps {} {:?}",
@@ -109,14 +114,16 @@ fn find(
             }
             continue;
         }
-        let (before, lines) = (guesses.count(), if attempt.gaps.is_empty() { vec![] } else { shape.lines() });
+        if attempt.gaps.is_empty() {
+            return (proofs.claims, attempt);
+        }
+        let (before, lines) = (guesses.count(), shape.lines());
         let next = rounds.find(|&effort| {
+            guesses.add_limits();
             attempt.gaps.iter().for_each(|(point, gap)| guesses.add(lines[point.line].0, gap, effort));
-            !attempt.gaps.is_empty() && (guesses.count() > before || effort > last)
+            guesses.count() > before || effort > last
         });
-        let Some(effort) = next else {
-            return Ok((Proofs { steps: attempt.steps, ..proofs }, attempt.gaps));
-        };
+        let Some(effort) = next else { return (proofs.claims, attempt) };
         last = effort;
         search.retry_failures(effort.allowance());
         proofs.claims = guesses.claims.clone();

@@ -1,18 +1,20 @@
 //! Changes a function so that what could not be proved of it can be. It behaves as before.
 //!
 //! Bytes that are not shown to be written are cleared when the function starts. An access that is not
-//! shown to be in bounds gets a check, which never fails. A call whose arguments are not shown to lie
-//! apart is made in one arm for each way in which they can.
+//! shown to be in bounds gets a check, for which a pointer of several origins takes its limits along. A
+//! call whose arguments are not shown to lie apart is made in one arm for each way in which they can.
 
+use std::cmp::Reverse;
 use std::collections::BTreeSet;
 
-use cellc_checker::proving::{Atom, Gap, LAST_END, Linear, Point, Run, Shortfall};
+use cellc_checker::proving::{Atom, Gap, Linear, Point, Run, Shortfall};
 use cellc_ir::{
-    Binary, Block, Builder, Condition, Failure, Function, Input, Inst, Op, Operand, Relation, Scalar, SlotId,
-    Types, Value,
+    Access, BlockId, Builder, Function, Input, Op, Operand, Program, Scalar, SlotId, Value, arena,
 };
+use rustc_hash::FxHashMap;
 
-use super::shape::{Origin, Shape, value};
+use super::guard::Guard;
+use super::shape::{Origin, Shape, atom, value};
 
 /// What the compiler added to a function for the sake of its proof.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -22,147 +24,167 @@ pub enum Repair {
     Guarded,
 }
 
-/// Gives the new function, which may have `zero` in it.
-pub fn repair(shape: &Shape, types: &Types, gaps: &[(Point, Gap)], repairs: &mut Vec<Repair>) -> Function {
-    let (mut function, lines) = (shape.function.clone(), shape.lines());
-    let mut blank = BTreeSet::<Atom>::new();
-    let mut gaps: Vec<_> = gaps.iter().collect();
-    // From the end, so that positions stay as they are.
-    gaps.sort_by_key(|gap| std::cmp::Reverse(gap.0));
-    gaps.dedup_by_key(|gap| gap.0);
-    for (point, gap) in gaps {
-        if let (Gap::Overlap(runs), (block, Some(position))) = (gap, lines[point.line]) {
-            let site = function.blocks[block].insts[position].site;
-            let mut guard = Guard { shape, builder: Builder { function: &mut function, block, site } };
-            repairs.extend(guard.apart(runs, position).map(|()| Repair::Guarded));
-        }
-        let Gap::Bytes(Shortfall { run, is_inside, limits, blank: regions, .. }) = gap else { continue };
-        let (Some(limits), false, (block, Some(position))) = (limits, is_inside, lines[point.line]) else {
-            blank.extend(regions);
-            continue;
-        };
-        let mut rest = function.blocks[block].insts.split_off(position);
-        let site = rest.first().map_or(function.blocks[block].site, |inst| inst.site);
-        let mut guard = Guard { shape, builder: Builder { function: &mut function, block, site } };
-        if let Some(start) = guard.within(run, limits) {
-            repairs.push(Repair::Guarded);
-            if let Some(access) = rest.first_mut()
-                && let Op::Load { offset, .. } | Op::Store { offset, .. } = &mut access.op
-            {
-                (access.args[0], *offset) = (start, 0);
-            }
-        }
-        function.blocks[block].insts.extend(rest);
-    }
-
-    let rest = std::mem::take(&mut function.blocks[Function::ENTRY].insts);
-    for region in blank {
-        let (start, size, owner) = match (region, value(region).map(|value| (value, shape.origin(value).1))) {
-            (Atom::Object(slot), _) => {
-                let (id, slot) = (SlotId::from_u32(slot), &function.slots[SlotId::from_u32(slot)]);
-                (Operand::Slot(id, 0), types.size(slot.ty), slot.owner.clone())
-            }
-            (_, Some((value, Origin::Parameter(position)))) => match function.inputs[position] {
-                Input::Pointer { size: Some(size), .. } => (value.into(), size, "(result)".into()),
-                _ => continue,
-            },
-            _ => continue,
-        };
-        Builder::new(&mut function, Function::ENTRY).effect(Op::Zero, &[start, Operand::Word(size.into())]);
-        repairs.push(Repair::Cleared(owner));
-    }
-    function.blocks[Function::ENTRY].insts.extend(rest);
-    function
-}
-
-struct Guard<'a> {
+pub struct Mender<'a> {
     shape: &'a Shape<'a>,
-    builder: Builder<'a>,
+    program: &'a Program,
+    /// Those of parameters and of calls' results.
+    extents: &'a [Run],
+    function: Function,
+    repairs: Vec<Repair>,
+    /// The regions to clear.
+    blank: BTreeSet<Atom>,
+    /// For a block's parameter, the two new ones that hold its limits.
+    limits: FxHashMap<Value, [Value; 2]>,
 }
 
-impl Guard<'_> {
-    /// Checks that `run` lies within `limits`, and gives its start.
-    fn within(&mut self, run: &Run, limits: &Run) -> Option<Operand> {
-        let (low, high, start) =
-            (self.address(&limits.start)?, self.address(&limits.end)?, self.address(&run.start)?);
-        let length = &run.end - &run.start;
-        self.at_most(low, start);
-        // With these two, the end cannot wrap.
-        self.at_most(start, high);
-        for count in length.atoms() {
-            self.at_most(word(count)?.into(), Operand::Word(LAST_END as u64));
-        }
-        let end = self.moved(start, &length)?;
-        self.at_most(end, high);
-        Some(start)
+impl<'a> Mender<'a> {
+    pub fn new(shape: &'a Shape<'a>, program: &'a Program, extents: &'a [Run]) -> Self {
+        let (repairs, blank, limits) = Default::default();
+        Self { shape, program, extents, function: shape.function.clone(), repairs, blank, limits }
     }
 
-    /// Puts the call at `position` behind tests that one run ends before the other starts, or is empty.
-    fn apart(&mut self, [a, b]: &[Run; 2], position: usize) -> Option<()> {
-        let first = self.builder.block;
-        let mut rest = self.builder.function.blocks[first].insts.split_off(position);
-        let ways =
-            [(a, b), (b, a), (a, a), (b, b)].into_iter().filter(|(x, y)| y.start.above(&x.end).is_none());
-        let test = |(x, y): (&Run, &Run)| Some([self.address(&x.end)?, self.address(&y.start)?]);
-        let Some(tests) = ways.map(test).collect::<Option<Vec<_>>>().filter(|tests| !tests.is_empty()) else {
-            self.builder.function.blocks[first].insts.extend(rest);
-            return None;
-        };
-        let (call, after) = (rest.remove(0), self.builder.new_block(&[]));
-        let function = &mut *self.builder.function;
-        let types: Vec<_> = call.results.iter().map(|&result| function.values[result]).collect();
-        let (end, site) = (std::mem::take(&mut function.blocks[first].end), function.blocks[first].site);
-        function.blocks[after] =
-            Block { params: call.results.to_vec(), insts: rest, end, site, ..Block::default() };
-        for (index, &[low, high]) in tests.iter().enumerate() {
-            let mut otherwise = None;
-            if index + 1 < tests.len() {
-                let [arm, next] = [(); 2].map(|()| self.builder.new_block(&[]));
-                self.builder.branch(Condition::new(Relation::Geu, high, low), arm, next);
-                (self.builder.block, otherwise) = (arm, Some(next));
-            } else {
-                self.at_most(low, high);
+    /// Gives the new function, which may have `zero` in it.
+    pub fn mend(mut self, gaps: &[(Point, Gap)], is_retry: bool) -> (Function, Vec<Repair>) {
+        let (mut gaps, lines) = (Vec::from_iter(gaps), self.shape.lines());
+        // From the end, so that positions stay as they are.
+        let is_overlap = |gap: &Gap| matches!(gap, Gap::Overlap(_));
+        gaps.sort_by_key(|(point, gap)| (Reverse(*point), is_overlap(gap)));
+        // A call can move only once in a round, and only if nothing has been put before it.
+        gaps.dedup_by(|later, kept| later.0 == kept.0 && is_overlap(&later.1));
+        // Limits come first, while the blocks are still those of the shape.
+        let mut guards = vec![];
+        for (point, gap) in gaps {
+            let (block, Some(position)) = lines[point.line] else { continue };
+            let limits = match gap {
+                Gap::Bytes(Shortfall { is_inside: false, limits: Some(limits), .. }) => Some(limits.clone()),
+                Gap::Bytes(Shortfall { merged: Some(pointer), blank, .. })
+                    if is_retry || blank.is_empty() =>
+                {
+                    value(*pointer).and_then(|pointer| self.carry_limits(pointer))
+                }
+                Gap::Bytes(shortfall) => {
+                    self.blank.extend(&shortfall.blank);
+                    continue;
+                }
+                _ => None,
+            };
+            guards.push((block, position, gap, limits));
+        }
+        for (block, position, gap, limits) in guards {
+            let guarded = match (gap, limits) {
+                (Gap::Overlap(runs), _) => self.guard(block, position).apart(runs, position),
+                (Gap::Bytes(shortfall), Some(limits)) => {
+                    self.confine(block, position, &shortfall.run, &limits)
+                }
+                _ => None,
+            };
+            self.repairs.extend(guarded.map(|()| Repair::Guarded));
+        }
+        self.clear();
+        (self.function, self.repairs)
+    }
+
+    fn guard(&mut self, block: BlockId, position: usize) -> Guard<'_> {
+        let own = &self.function.blocks[block];
+        let site = own.insts.get(position).map_or(own.site, |inst| inst.site);
+        Guard { shape: self.shape, builder: Builder { function: &mut self.function, block, site } }
+    }
+
+    fn confine(&mut self, block: BlockId, position: usize, run: &Run, limits: &Run) -> Option<()> {
+        let mut guard = self.guard(block, position);
+        let mut rest = guard.builder.function.blocks[block].insts.split_off(position);
+        let start = guard.within(run, limits);
+        if let (Some(start), Some(access)) = (start, rest.first_mut())
+            && let Op::Load { offset, .. } | Op::Store { offset, .. } = &mut access.op
+        {
+            (access.args[0], *offset) = (start, 0);
+        }
+        self.function.blocks[block].insts.extend(rest);
+        start.map(drop)
+    }
+
+    /// Gives a block's parameter, and all that lead to it, two more for the ends of what it points into.
+    fn carry_limits(&mut self, pointer: Value) -> Option<Run> {
+        let mut pending = vec![];
+        let limits = self.limits_of(pointer.into(), &mut pending);
+        while let Some(param) = pending.pop() {
+            let block = self.shape.origin(param).0;
+            let position = self.function.blocks[block].params.iter().position(|&other| other == param)?;
+            self.function.blocks[block].params.splice(position + 1..position + 1, self.limits[&param]);
+            for from in BTreeSet::from_iter(self.shape.cfg.predecessors(block).iter().copied()) {
+                for side in 0..self.function.blocks[from].end.edges().len() {
+                    let edge = &self.function.blocks[from].end.edges()[side];
+                    if edge.to != block {
+                        continue;
+                    }
+                    let run = self.limits_of(edge.args[position], &mut pending);
+                    let mut guard = self.guard(from, usize::MAX);
+                    let ends =
+                        [&run.start, &run.end].map(|end| guard.address(end).unwrap_or(Operand::Word(0)));
+                    self.function.blocks[from].end.edges_mut()[side]
+                        .args
+                        .splice(position + 1..position + 1, ends);
+                }
             }
-            let results: Vec<_> = types.iter().map(|&ty| self.builder.function.values.push(ty)).collect();
-            self.builder.push(Inst { results: results[..].into(), ..call.clone() });
-            self.builder.jump(after, &results.into_iter().map(Operand::Value).collect::<Vec<_>>());
-            self.builder.block = otherwise.unwrap_or(after);
         }
-        Some(())
+        Some(limits)
     }
 
-    fn at_most(&mut self, low: Operand, high: Operand) {
-        if low != high {
-            self.builder.check(Condition::new(Relation::Geu, high, low), Failure::OutOfRange.code());
+    fn limits_of(&mut self, mut pointer: Operand, pending: &mut Vec<Value>) -> Run {
+        while let Some(Origin::Result(inst)) = pointer.value().map(|value| self.shape.origin(value).1)
+            && inst.op == Op::Offset
+        {
+            pointer = inst.args[0];
         }
-    }
-
-    fn address(&mut self, sum: &Linear) -> Option<Operand> {
-        let pointer = |atom| match atom {
-            Atom::Object(slot) => Some(Operand::Slot(SlotId::from_u32(slot), 0)),
-            Atom::Constant(position) => Some(Operand::Data(self.shape.data[position as usize], 0)),
-            Atom::Arena => Some(Operand::Arena(0)),
-            _ => word(atom)
-                .filter(|&value| self.shape.function.values[value] == Scalar::Pointer)
-                .map(Into::into),
+        let whole = |start: Operand, size: u64| {
+            let start = self.shape.word(start);
+            Run { end: start.plus(size), start }
         };
-        let (atom, base) = sum.atoms().find_map(|atom| Some((atom, pointer(atom)?)))?;
-        self.moved(base, &(sum - &atom.into()))
-    }
-
-    fn moved(&mut self, mut pointer: Operand, by: &Linear) -> Option<Operand> {
-        for &(atom, count) in by.terms() {
-            let mut bytes = word(atom)?.into();
-            if count != 1 {
-                bytes = self.builder.binary(Binary::Mul, bytes, Operand::Word(count as u64));
+        let run = match pointer {
+            Operand::Word(_) => whole(Operand::Word(0), 0),
+            Operand::Slot(slot, _) => {
+                whole(Operand::Slot(slot, 0), self.program.types.size(self.function.slots[slot].ty).into())
             }
-            pointer = self.builder.offset(pointer, bytes);
-        }
-        Some(self.builder.offset(pointer, Operand::Word(by.constant as u64)))
+            Operand::Data(data, _) => {
+                whole(Operand::Data(data, 0), self.program.data[data].bytes.len() as u64)
+            }
+            Operand::Arena(_) => whole(Operand::Arena(0), arena::BYTES.into()),
+            Operand::Value(value) => match self.extents.iter().find(|run| run.start == atom(value).into()) {
+                Some(run) => run.clone(),
+                None => {
+                    let [start, end] = *self.limits.entry(value).or_insert_with(|| {
+                        pending.push(value);
+                        [(); 2].map(|()| self.function.values.push(Scalar::Pointer))
+                    });
+                    return Run { start: atom(start).into(), end: Linear::from(atom(end)) };
+                }
+            },
+        };
+        self.blank.extend(run.start.atoms());
+        run
     }
-}
 
-/// The value that an atom is, if it is one.
-fn word(atom: Atom) -> Option<Value> {
-    value(atom).filter(|_| matches!(atom, Atom::Value(_)))
+    fn clear(&mut self) {
+        let function = &mut self.function;
+        let rest = std::mem::take(&mut function.blocks[Function::ENTRY].insts);
+        for &region in &self.blank {
+            let (start, size, owner) =
+                match (region, value(region).map(|value| (value, self.shape.origin(value).1))) {
+                    (Atom::Object(slot), _) => {
+                        let (id, slot) = (SlotId::from_u32(slot), &function.slots[SlotId::from_u32(slot)]);
+                        (Operand::Slot(id, 0), self.program.types.size(slot.ty), slot.owner.clone())
+                    }
+                    (_, Some((value, Origin::Parameter(position)))) => match function.inputs[position] {
+                        Input::Pointer { access: Access::Fill, size: Some(size) } => {
+                            (value.into(), size, "(result)".into())
+                        }
+                        _ => continue,
+                    },
+                    _ => continue,
+                };
+            Builder::new(function, Function::ENTRY).effect(Op::Zero, &[start, Operand::Word(size.into())]);
+            self.repairs.push(Repair::Cleared(owner));
+        }
+        function.blocks[Function::ENTRY].insts.extend(rest);
+    }
 }

@@ -77,7 +77,9 @@ impl<'a> Shape<'a> {
             let operands = match (shape.origin(value).1, shape.inductions[value]) {
                 (Origin::Parameter(_), Some(induction)) => vec![induction.first],
                 (Origin::Result(inst), _) => match inst.op {
-                    Op::Offset | Op::Binary(Add | Sub | Mul | Shl | Shr | Divu | Minu | Maxu | And | Or)
+                    Op::Offset
+                    | Op::MulWide
+                    | Op::Binary(Add | Sub | Mul | Shl | Shr | Divu | Minu | Maxu | And | Or)
                         if has_facts[value] || !shape.tests[value].is_empty() =>
                     {
                         inst.args.to_vec()
@@ -148,7 +150,7 @@ impl<'a> Shape<'a> {
     /// What an atom is in terms of its operands, if that is a sum and does not wrap.
     pub fn arithmetic(&self, atom: Atom) -> Option<Linear> {
         let Atom::Value(value) = atom else { return None };
-        let Origin::Result(Inst { op, args, .. }) = self.origin(Value::from_u32(value)).1 else {
+        let Origin::Result(Inst { op, args, results, .. }) = self.origin(Value::from_u32(value)).1 else {
             return None;
         };
         let term = |at: usize| {
@@ -157,7 +159,8 @@ impl<'a> Shape<'a> {
         Some(match (op, args.get(1)) {
             (Op::Offset | Op::Binary(Binary::Add), _) => &term(0) + &term(1),
             (Op::Binary(Binary::Sub), _) => &term(0) - &term(1),
-            (Op::Binary(Binary::Mul), Some(&Operand::Word(factor @ ..0x40_0000))) => {
+            _ if results[0].as_u32() != value => return None,
+            (Op::Binary(Binary::Mul) | Op::MulWide, Some(&Operand::Word(factor @ ..0x40_0000))) => {
                 term(0).times(factor.into())
             }
             (Op::Binary(Binary::Shl), Some(&Operand::Word(bits @ ..22))) => term(0).times(1 << bits),

@@ -1,8 +1,10 @@
 //! Programs at the machine level, compiled, checked, and run on CKB-VM's assembly core.
 
 mod costs;
+mod faults;
 mod frames;
 mod random;
+mod repairs;
 
 use cellc_ir::tx::{Absent, Item, Transaction};
 use cellc_ir::{Level, OptLevel, Options, Program};
@@ -72,14 +74,18 @@ impl Transaction for EmptyTransaction {
     }
 }
 
+fn contract_file(output: &Output) -> serde_json::Value {
+    let mut file = serde_json::to_value(&output.contract).unwrap();
+    file["compiler"] = "0".into();
+    file["source_hash"] = file["data_hash"].clone();
+    file["options"] = serde_json::json!({ "level": "default", "no_opt": [] });
+    file["exit_codes"] = serde_json::json!([]);
+    file
+}
+
 impl Built {
     fn findings(&self) -> String {
-        let mut file = serde_json::to_value(&self.output.contract).unwrap();
-        file["compiler"] = "0".into();
-        file["source_hash"] = file["data_hash"].clone();
-        file["options"] = serde_json::json!({ "level": "default", "no_opt": [] });
-        file["exit_codes"] = serde_json::json!([]);
-        let report = cellc_checker::check(&self.output.elf, &file.to_string());
+        let report = cellc_checker::check(&self.output.elf, &contract_file(&self.output).to_string());
         let structure = cellc_checker::check_structure(&self.output.elf);
         report.findings.iter().chain(&structure.findings).map(|finding| format!("{finding:?}\n")).collect()
     }

@@ -1,6 +1,6 @@
 //! Transactions with what a script must make of them.
 
-use cellc_runner::mock::{Builder, Cell, Script, script};
+use cellc_runner::mock::{Builder, Cell, Script, script, witness_args};
 use cellc_runner::{Group, Selector};
 use cellc_vm_tests::{Expected, Subject};
 
@@ -57,4 +57,20 @@ pub fn among_strangers(
 /// The group's first cell in [`among_strangers`].
 pub fn first_cell(inputs: usize) -> &'static str {
     if inputs > 0 { "input.1.type" } else { "output.1.type" }
+}
+
+/// A Molecule table, or a vector of items that vary in size.
+pub fn table(items: &[Vec<u8>]) -> Vec<u8> {
+    let mut words = vec![4 + 4 * items.len()];
+    for item in items {
+        words.push(words[words.len() - 1] + item.len());
+    }
+    words.rotate_right(1);
+    words.iter().flat_map(|&word| (word as u32).to_le_bytes()).chain(items.concat()).collect()
+}
+
+/// A lock's group, with these args and this `lock` field.
+pub fn with_field(args: &[u8], field: &[u8]) -> Group {
+    let tx = Builder::new().input(Cell::new(&own(args))).witness(0, witness_args([Some(field), None, None]));
+    tx.build().group(Selector::InputLock(0)).unwrap()
 }

@@ -5,6 +5,7 @@ use cellc_runner::mock::{Builder, Cell, script_hash, witness_args};
 use cellc_vm_tests::{ACCEPTED, Expected};
 
 use crate::cases::{Case, among_strangers, case, check, first_cell, lock, own, typed};
+use crate::contracts;
 use crate::witnesses::{variants, verdict};
 
 pub struct Example {
@@ -12,13 +13,42 @@ pub struct Example {
     pub cases: fn() -> Vec<Case>,
 }
 
-pub const WIDE_SUM: Example =
-    Example { source: include_str!("../../../examples/wide_sum.cell"), cases: wide_sum };
-pub const MERGE: Example = Example { source: include_str!("../../../examples/merge.cell"), cases: merge };
-pub const ROLL: Example = Example { source: include_str!("../../../examples/roll.cell"), cases: roll };
-pub const SUDT: Example = Example { source: include_str!("../../../examples/sudt.cell"), cases: sudt };
-pub const AMM: Example = Example { source: include_str!("../../../examples/amm.cell"), cases: amm };
-pub const EXAMPLES: [Example; 5] = [WIDE_SUM, MERGE, ROLL, SUDT, AMM];
+/// Lists each example that has cases, and makes a test of it.
+macro_rules! examples {
+    ($($name:ident: $cases:expr),* $(,)?) => {
+        pub const EXAMPLES: &[Example] = &[$(Example { source: source!($name), cases: $cases }),*];
+
+        mod pass_their_cases {
+            use super::*;
+
+            $(#[test]
+            fn $name() {
+                check(source!($name), $cases());
+            })*
+        }
+    };
+}
+
+macro_rules! source {
+    ($name:ident) => {
+        include_str!(concat!("../../../examples/", stringify!($name), ".cell"))
+    };
+}
+
+examples! {
+    amm: crate::examples::amm,
+    dao: crate::dao::cases,
+    htlc: contracts::htlc,
+    limit_order: contracts::limit_order,
+    merge: crate::examples::merge,
+    merkle: contracts::merkle,
+    nft: contracts::nft,
+    roll: crate::examples::roll,
+    sudt: crate::examples::sudt,
+    type_id: contracts::type_id,
+    vesting: contracts::vesting,
+    wide_sum: crate::examples::wide_sum,
+}
 
 fn wide_sum() -> Vec<Case> {
     const LIMB: u128 = u64::MAX as u128;
@@ -208,29 +238,4 @@ fn amm() -> Vec<Case> {
         swap("all of it as a fee", (1000, 5000, 10_000), (2000, 4999, 10_000), "the fee is too high".into()),
         swap("another fee", (1000, 5000, 30), (2000, 2504, 0), Failure::OutputData.into()),
     ]
-}
-
-#[test]
-fn amm_gives_what_the_curve_does() {
-    check(AMM.source, amm());
-}
-
-#[test]
-fn wide_sum_opens_for_the_right_sum() {
-    check(WIDE_SUM.source, wide_sum());
-}
-
-#[test]
-fn merge_makes_one_token_of_two() {
-    check(MERGE.source, merge());
-}
-
-#[test]
-fn roll_adds_one_and_keeps_the_rest() {
-    check(ROLL.source, roll());
-}
-
-#[test]
-fn sudt_lets_only_the_owner_mint() {
-    check(SUDT.source, sudt());
 }

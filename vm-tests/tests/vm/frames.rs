@@ -4,15 +4,15 @@ use cellc_driver::{Artifact, OptLevel, Options};
 use cellc_ir::Op;
 use cellc_vm_tests::Subject;
 
-use crate::examples::WIDE_SUM;
-
 fn frame(artifact: &Artifact, name: &str) -> u64 {
     artifact.report.functions.iter().find(|function| function.name == name).unwrap().frame_bytes
 }
 
 #[test]
 fn sum_wide_keeps_next_to_nothing_in_its_frame() {
-    for build in Subject::new("wide_sum.cell", WIDE_SUM.source).unwrap().builds {
+    for build in
+        Subject::new("wide_sum.cell", include_str!("../../../examples/wide_sum.cell")).unwrap().builds
+    {
         let most = match build.options {
             Options { level: OptLevel::O0, ref no_opt } if no_opt.is_empty() => 160,
             Options { ref no_opt, .. } if no_opt.is_empty() => 16,

@@ -2,7 +2,9 @@
 
 mod bytes;
 mod cases;
+mod contracts;
 mod crypto;
+mod dao;
 mod division;
 mod entries;
 mod examples;
@@ -10,8 +12,10 @@ mod frames;
 mod independence;
 mod lifted;
 mod manual;
+mod molecule;
 mod mutation;
 mod nominal;
 mod slice_costs;
+mod transaction;
 mod wide;
 mod witnesses;

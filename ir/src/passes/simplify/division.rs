@@ -1,13 +1,41 @@
 //! Division by a constant as a multiplication by its reciprocal, which takes 5 cycles and not 32
 //! (Granlund and Montgomery, "Division by invariant integers using multiplication", 1994).
 
+use rustc_hash::FxHashSet;
+
 use super::Simplifier;
 use crate::Binary::{self, *};
 use crate::Operand::{self, Word};
+use crate::cfg::Cfg;
+use crate::{Function, Op};
+
+/// Dividends, each with its divisor.
+pub type Divisions = FxHashSet<(Operand, u64)>;
+
+/// The divisions by a constant that an address is computed from.
+pub fn in_addresses(function: &Function) -> Divisions {
+    let (mut needed, mut found) = (FxHashSet::default(), Divisions::default());
+    for &block in Cfg::new(function).order.iter().rev() {
+        for inst in function.blocks[block].insts.iter().rev() {
+            let is_needed =
+                inst.results.first().is_some_and(|&result| needed.contains(&Operand::Value(result)));
+            match (inst.op, &inst.args[..]) {
+                (Op::Binary(Div | Divu | Rem | Remu), &[a, Word(by)]) if is_needed => found.extend([(a, by)]),
+                (Op::Binary(Add | Sub | Mul | Shl), args) if is_needed => needed.extend(args),
+                (Op::Offset, &[_, bytes]) => needed.extend([bytes]),
+                _ => {}
+            }
+        }
+    }
+    found
+}
 
 impl Simplifier<'_> {
     pub(super) fn by_reciprocal(&mut self, op: Binary, a: Operand, by: u64) -> Option<Operand> {
+        // The checker does not follow a reciprocal, so an index must show its range in another way.
+        let is_index = self.divisions.as_ref()?.contains(&(a, by));
         let quotient = match op {
+            Divu | Div | Rem if is_index => return None,
             Divu | Remu if by > 2 && !by.is_power_of_two() => self.unsigned_quotient(a, by),
             Div | Rem if by as i64 > 1 => self.signed_quotient(a, by),
             _ => return None,
@@ -16,7 +44,8 @@ impl Simplifier<'_> {
             quotient
         } else {
             let product = self.of(Mul, quotient, Word(by));
-            self.of(Sub, a, product)
+            let remainder = self.of(Sub, a, product);
+            if is_index { self.of(Minu, remainder, Word(by - 1)) } else { remainder }
         })
     }
 

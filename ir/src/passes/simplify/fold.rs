@@ -193,7 +193,7 @@ impl Simplifier<'_> {
             (Mulhu, 2..) if c.is_power_of_two() => self.of(Shr, a, Word((64 - c.trailing_zeros()).into())),
             (Divu, _) if c.is_power_of_two() => self.of(Shr, a, log),
             (Remu, _) if c.is_power_of_two() => self.of(And, a, Word(c - 1)),
-            (Div | Divu | Rem | Remu, _) if self.uses_reciprocals => return self.by_reciprocal(op, a, c),
+            (Div | Divu | Rem | Remu, _) if self.divisions.is_some() => return self.by_reciprocal(op, a, c),
             (Add | Mul | And | Or | Xor, _) if nested.is_some() => {
                 let (inner, first) = nested?;
                 self.of(op, inner, Word(op.apply(first, c)))

@@ -15,6 +15,7 @@ use cranelift_entity::SecondaryMap;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
+use self::division::Divisions;
 use self::facts::{Facts, Range};
 use super::memory_map::{Pointers, Region};
 use crate::cfg::{Cfg, Visit};
@@ -26,7 +27,7 @@ use crate::{
 type Results = SmallVec<[Operand; 3]>;
 
 pub fn run(function: &mut Function, program: &Program) -> bool {
-    simplify(function, program, false)
+    simplify(function, program, None)
 }
 
 /// Also replaces divisions by constants. The range of a remainder no longer shows after that.
@@ -36,11 +37,11 @@ pub fn with_reciprocals(function: &mut Function, program: &Program) {
             && inst.args[1].word().is_some()
     };
     if function.insts().any(divides) {
-        simplify(function, program, true);
+        simplify(function, program, Some(division::in_addresses(function)));
     }
 }
 
-fn simplify(function: &mut Function, program: &Program, uses_reciprocals: bool) -> bool {
+fn simplify(function: &mut Function, program: &Program, divisions: Option<Divisions>) -> bool {
     let cfg = Cfg::new(function);
     let pointers = Pointers::new(function, &cfg);
     let mut pass = Simplifier {
@@ -55,7 +56,7 @@ fn simplify(function: &mut Function, program: &Program, uses_reciprocals: bool) 
         insts: vec![],
         site: Site::CALLER,
         changed: false,
-        uses_reciprocals,
+        divisions,
         function,
     };
     let mut scopes = vec![];
@@ -108,7 +109,8 @@ struct Simplifier<'a> {
     insts: Vec<Inst>,
     site: Site,
     changed: bool,
-    uses_reciprocals: bool,
+    /// Only if constants are to be divided by with their reciprocals: the divisions that give indexes.
+    divisions: Option<Divisions>,
 }
 
 impl Simplifier<'_> {

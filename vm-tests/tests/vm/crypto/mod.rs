@@ -10,12 +10,9 @@ mod signatures;
 mod wallet;
 
 use cellc_driver::{OptLevel, Options};
-use cellc_runner::mock::{Builder, Cell, witness_args};
 use cellc_runner::{BLOCK_CYCLES, Exit, Group};
 use cellc_vm_tests::Subject;
 use num_bigint::BigUint;
-
-use crate::cases::own;
 
 /// A name, and the bytes that a script gets.
 type Vector = (String, Vec<u8>);
@@ -72,8 +69,7 @@ impl Compiled {
 }
 
 fn with_field(field: &[u8]) -> Group {
-    let tx = Builder::new().input(Cell::new(&own(""))).witness(0, witness_args([Some(field), None, None]));
-    tx.build().group("input.0.lock".parse().unwrap()).unwrap()
+    crate::cases::with_field(&[], field)
 }
 
 fn random_bytes(random: &mut fastrand::Rng, length: usize) -> Vec<u8> {
