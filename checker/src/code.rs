@@ -67,7 +67,8 @@ impl Code {
         let decoded = self.decode(pc).map_err(|finding| finding.at(pc))?;
         let Some(instruction) = Instruction::new(decoded, pc) else {
             let name = vm::instruction_opcode_name(extract_opcode(decoded)).to_lowercase();
-            return Err(Rule::Instruction.broken(format!("`{name}` is not allowed")).at(pc));
+            let finding = Rule::Instruction.broken(format!("`{name}` is not allowed")).at(pc);
+            return finding.raise().map(|()| Instruction::idle(decoded));
         };
         self.check_fusion(pc, decoded).map_err(|finding| finding.at(pc))?;
         self.reached.push((pc, instruction));

@@ -52,6 +52,12 @@ impl Instruction {
         };
         Some(Self { opcode, length: instruction_length(decoded), action })
     }
+
+    /// One of the same length that does nothing.
+    pub fn idle(decoded: ckb_vm::Instruction) -> Self {
+        let action = Action::Constant { to: Register::ZERO, value: 0 };
+        Self { opcode: extract_opcode(decoded), length: instruction_length(decoded), action }
+    }
 }
 
 fn with_registers(fields: Rtype) -> Option<Action> {

@@ -232,7 +232,8 @@ impl<'a> Machine<'a> {
             Some(address) => Ok(Target::Address(address & !1)),
             None if self.terms.as_entry(address) == Some(Register::RA) => Ok(Target::Caller),
             None => Rule::IndirectJump
-                .refuse("cannot follow this jump: its target is neither a constant nor the return address"),
+                .breach("cannot follow this jump: its target is neither a constant nor the return address")
+                .map(|()| Target::Caller),
         }
     }
 

@@ -11,7 +11,7 @@ use crate::report::{Conversion, ExitCode, Options, Passing, ScriptKind, Step};
 const FORMAT: u64 = 1;
 
 /// The steps that keeping a string costs, for each of its two quotes.
-const QUOTE_COST: usize = 3;
+const QUOTE_COST: usize = 6;
 
 pub fn read(text: &[u8], budget: &Budget) -> Checked<File> {
     budget.spend(QUOTE_COST * text.iter().filter(|&&byte| byte == b'"').count())?;

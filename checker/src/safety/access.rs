@@ -181,12 +181,15 @@ impl Walk<'_, '_, '_> {
         self.require_writable(pointer)?;
         self.state.length = None;
         if !self.is_inside(pointer.root, run) {
-            return if self.is_covered(pointer.root, run)? { Ok(()) } else { self.outside(span, rule) };
+            if self.is_covered(pointer.root, run)? {
+                return Ok(());
+            }
+            self.outside(span, rule)?;
         }
         let extent = self.blank_region(pointer.root).and_then(|region| self.extent(region));
         let known = self.layout.runs(&self.state.memory, pointer.root);
         self.subject.budget.spend(known.len())?;
-        if run.start == run.end || extent.is_some_and(|extent| known.iter().any(|it| it.contains(&extent))) {
+        if run.start == run.end || extent.is_none_or(|extent| known.iter().any(|it| it.contains(&extent))) {
             return Ok(());
         }
         let written = Run { start: run.start.clone(), end: written };

@@ -171,6 +171,7 @@ impl Search<'_> {
         self.budget.spend(pointer.regions.len())?;
         let before = set.len();
         set.extend(pointer.regions.iter());
+        self.budget.spend(set.len() - before)?;
         Ok(set.len() > before)
     }
 

@@ -16,7 +16,8 @@ impl Generator {
         let mut places = vec![];
         for (root, variable) in self.variables.iter().enumerate() {
             let is_mutable = matches!(variable.mode, Mode::Mutable | Mode::Exclusive | Mode::MutableSlice);
-            if variable.exclusive > 0 || writable && (!is_mutable || variable.shared > 0) {
+            if variable.exclusive > 0 || writable && (!is_mutable || variable.shared > 0 && !self.is_reckless)
+            {
                 continue;
             }
             let name = &variable.name;
@@ -62,7 +63,7 @@ impl Generator {
 
     pub(super) fn expression(&mut self, ty: &Ty, depth: u32) -> String {
         let inner = depth.saturating_sub(1);
-        let found = match self.rng.u32(0..12) {
+        let found = match self.rng.u32(0..13) {
             _ if depth == 0 => self.place(false, 0, |other| other == ty).map(|place| place.text),
             0..4 => self.place(false, inner, |other| other == ty).map(|place| place.text),
             4 | 5 if self.calls_left > 0 && self.loops < 2 => {
@@ -89,6 +90,11 @@ impl Generator {
                 });
                 format!("(match {} {{ {} }})", subject.text, list(arms))
             }),
+            8 if self.loops < 2 && !self.holds_vector(ty) && self.rng.bool() => Some(self.scan(ty, inner)),
+            9 if *ty == Ty::U64 && self.sees_transaction && self.loops < 2 => Some(self.reading(inner)),
+            9 if self.one_in(4) => {
+                Some(format!("chosen({})", list([&Ty::Bool, ty, ty].map(|ty| self.expression(ty, inner)))))
+            }
             _ => None,
         };
         found.unwrap_or_else(|| self.build(ty, depth))
@@ -106,6 +112,7 @@ impl Generator {
             Ty::Array(element, length) => {
                 format!("[{}]", list((0..*length).map(|_| self.expression(element, inner))))
             }
+            Ty::Vec(element) => self.vector(element, inner),
             Ty::Tuple(fields) => {
                 format!("({})", list(fields.iter().map(|field| self.expression(field, inner))))
             }
@@ -151,75 +158,6 @@ impl Generator {
         // Comparing an expression with itself is an error.
         let b = if a == b { format!("({{ let {same} = {b}; {same} }})") } else { b };
         format!("({a} {} {b})", self.pick(operators))
-    }
-
-    fn literal(&mut self, bits: u32, signed: bool) -> String {
-        let ty = Ty::Int(bits, signed);
-        let most = u128::MAX >> (128 - bits + u32::from(signed));
-        let number = match self.rng.u32(0..8) {
-            0 => return format!("{ty}::{}", self.pick(&["MIN", "MAX"])),
-            1 => self.rng.u128(..=most),
-            2 => (1 << self.rng.u32(0..bits - 1)) - self.rng.u128(0..2),
-            _ => self.rng.u128(0..10),
-        };
-        if signed && self.one_in(3) { format!("(-{number}{ty})") } else { format!("({number}{ty})") }
-    }
-
-    /// Never a constant, so that it cannot be an error at compile time.
-    fn unknown(&mut self, bits: u32, signed: bool, depth: u32) -> String {
-        let ty = Ty::Int(bits, signed);
-        let from = self.place(false, depth, |from| matches!(from, Ty::Int(..)));
-        match from.map_or(("seed".into(), Ty::U64), |place| (place.text, place.ty)) {
-            (text, from) if from == ty => text,
-            (text, Ty::Int(wider, _)) if wider >= bits => format!("{text}.truncate::<{ty}>()"),
-            (text, Ty::Int(_, true)) if !signed => format!("({text} as i{bits}).truncate::<{ty}>()"),
-            (text, _) => format!("({text} as {ty})"),
-        }
-    }
-
-    fn integer(&mut self, bits: u32, signed: bool, depth: u32) -> String {
-        if depth == 0 || self.one_in(6) {
-            return if self.rng.bool() { self.literal(bits, signed) } else { self.unknown(bits, signed, 0) };
-        }
-        let ty = Ty::Int(bits, signed);
-        let a = self.expression(&ty, depth - 1);
-        let other = |this: &mut Self| this.expression(&ty, depth - 1);
-        let amount = |this: &mut Self| match this.rng.bool() {
-            true => this.rng.u32(0..bits).to_string(),
-            false => format!("({} % {bits})", this.expression(&Ty::U64, depth - 1)),
-        };
-        let operator = self.pick(&["+", "-", "*", "/", "%"]);
-        match self.rng.u32(0..120) {
-            0 => format!("({a} {operator} {})", self.unknown(bits, signed, depth - 1)),
-            1..10 => {
-                // Operands so small that the check can never fail, which the optimiser may find out.
-                let mask = u128::MAX >> (129 - bits / 2);
-                format!("((({a} & {mask}) + {}) {operator} (({} & {mask}) | 1))", mask, other(self))
-            }
-            10..35 => format!("({a} {} {})", self.pick(&["&", "|", "^"]), other(self)),
-            35..45 => format!("({a} >> {})", amount(self)),
-            45..55 => format!(
-                "{a}.{}({})",
-                self.pick(&["wrapping_shl", "rotate_left", "rotate_right"]),
-                amount(self)
-            ),
-            55..59 => format!("(!{a})"),
-            59..62 => format!("({} as {ty})", self.expression(&Ty::Bool, depth - 1)),
-            62..66 => format!("({a} {} (({} & 63) + 1))", self.pick(&["/", "%"]), other(self)),
-            66..76 => self.unknown(bits, signed, depth - 1),
-            76..80 => format!(
-                "{a}.checked_{}({}).unwrap_or({})",
-                self.pick(&["add", "sub", "mul"]),
-                other(self),
-                other(self)
-            ),
-            80..92 => format!(
-                "{a}.{}({})",
-                self.pick(&["min", "max", "saturating_add", "saturating_sub"]),
-                other(self)
-            ),
-            _ => format!("{a}.wrapping_{}({})", self.pick(&["add", "add", "sub", "mul"]), other(self)),
-        }
     }
 
     /// `None` if there is nothing to lend for one of the references.

@@ -1,9 +1,13 @@
-//! Random well-typed programs. Each is a lock that computes on its args, mixes every value that it
-//! ends with into one number, and tells some bits of that by its exit code.
+//! Random well-typed programs. Each computes on its transaction, mixes every value that it ends with
+//! into one number, and tells some bits of that by its exit code.
 
+mod entry;
 mod expressions;
+mod integers;
+mod sequences;
 mod shrink;
 mod statements;
+mod transaction;
 mod trial;
 mod types;
 
@@ -13,40 +17,39 @@ use self::shrink::shrink;
 pub use self::trial::trial;
 use self::types::{Definition, Ty};
 
-/// The size of every program's args.
-const ARGS_BYTES: usize = 64;
+/// Generic helpers that pass views around.
+const HELPERS: [&str; 5] = [
+    "fn either<T>(first: bool, a: &[T], b: &[T]) -> &[T] { if first { a } else { b } }",
+    "fn longer<T>(a: &[T], n: u64) -> Option<&[T]> { let (_, rest) = a.split_first()?; rest.get(..n).filter(|it| !it.is_empty()) }",
+    "fn pointed<T>(a: &[T], n: u64) -> Option<&T> { if n < a.len() { Some(&a[n]) } else { None } }",
+    "fn take<T>(reader: &mut Reader<T>, n: u64) -> &[T] { let (head, rest) = reader.rest.split_at(n.min(reader.rest.len())); reader.rest = rest; head }",
+    "fn chosen<T>(first: bool, a: T, b: T) -> T { if first { a } else { b } }",
+];
 
-/// How many exit codes the mixed number is told by.
-const OUTCOMES: u64 = 23;
-
-pub fn program(seed: u64) -> String {
-    let mut generator = Generator {
-        rng: Rng::with_seed(seed),
-        definitions: vec![],
-        functions: vec![],
-        variables: vec![],
-        result: None,
-        loops: 0,
-        names: 0,
-        calls_left: 0,
-        text: String::new(),
-    };
-    for _ in 0..generator.rng.usize(1..5) {
+/// A `bold` program has constants, which may fail to compute, and may break the rules of borrowing. The
+/// compiler may refuse it for either.
+pub fn program(seed: u64, bold: bool) -> String {
+    let mut rng = Rng::with_seed(seed);
+    let (is_reckless, size) = (rng.u8(..8) == 0 && bold, [1, 1, 1, 2, 2, 4][rng.usize(..6)]);
+    let mut generator = Generator { rng, is_reckless, size, ..Generator::default() };
+    generator.line("view struct Reader<T> { rest: &[T] }");
+    for helper in HELPERS {
+        let attribute = generator.inlining();
+        generator.line(format!("{attribute}{helper}"));
+    }
+    for _ in 0..generator.rng.u32(1..=size) {
         generator.define_type();
     }
-    for _ in 0..generator.rng.usize(1..7) {
-        generator.function();
+    for _ in 0..generator.rng.u32(0..=size) {
+        generator.function(9);
     }
-    generator.entry();
+    let constant = (bold && generator.rng.bool()).then(|| generator.function(0));
+    generator.sees_transaction = true;
+    for _ in 0..generator.rng.u32(0..=size.div_ceil(2)) {
+        generator.function(9);
+    }
+    generator.entry(constant);
     generator.text
-}
-
-/// Args with many bytes at the edges, so that wide values meet their carries.
-fn args(seed: u64) -> Vec<u8> {
-    let mut rng = Rng::with_seed(seed);
-    let edge = *rng.choice(&[0, 0xff]).unwrap_or(&0);
-    let share = rng.u8(0..4);
-    (0..ARGS_BYTES).map(|_| if rng.u8(0..4) < share { edge } else { rng.u8(..) }).collect()
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -77,8 +80,13 @@ struct Function {
     result: Ty,
 }
 
+#[derive(Default)]
 struct Generator {
     rng: Rng,
+    /// Whether it writes to what is borrowed.
+    is_reckless: bool,
+    size: u32,
+    sees_transaction: bool,
     definitions: Vec<Definition>,
     functions: Vec<Function>,
     variables: Vec<Variable>,
@@ -114,14 +122,19 @@ impl Generator {
         self.variables.push(Variable { name: name.into(), ty: ty.clone(), mode, shared: 0, exclusive: 0 });
     }
 
-    fn function(&mut self) {
+    fn inlining(&mut self) -> &'static str {
+        self.pick(&["#[inline(never)] ", "#[inline(never)] ", "#[inline(always)] ", "", ""])
+    }
+
+    /// It takes `seed`, and fewer than `most` other parameters.
+    fn function(&mut self, most: usize) -> Function {
         self.variables.clear();
         self.calls_left = 4;
         let mut parameters = vec![];
         let mut written = vec!["seed: u64".to_string()];
         self.declare("seed", &Ty::U64, Mode::Value);
-        let most = if self.one_in(5) { 9 } else { 4 };
-        for _ in 0..self.rng.usize(0..most) {
+        let most = if self.one_in(5) { most } else { most / 2 };
+        for _ in 0..self.rng.usize(0..most.max(1)) {
             let (name, ty) = (self.name('p'), self.any_type(2));
             let mode =
                 match self.pick(&[Mode::Value, Mode::Value, Mode::Mutable, Mode::Shared, Mode::Exclusive]) {
@@ -141,67 +154,14 @@ impl Generator {
             parameters.push((ty, mode));
         }
         let (name, result) = (self.name('f'), self.any_type(2));
-        let attribute = self.pick(&["#[inline(never)] ", "#[inline(never)] ", "#[inline(always)] ", "", ""]);
+        let attribute = self.inlining();
         self.line(format!("{attribute}fn {name}({}) -> {result} {{", written.join(", ")));
         self.result = Some(result.clone());
-        self.statements(6, 2);
+        self.statements(2 + self.size, 2);
         let tail = self.expression(&result, 3);
         self.line(format!("return {tail};\n}}"));
-        self.functions.push(Function { name, parameters, result });
-    }
-
-    fn entry(&mut self) {
-        self.variables.clear();
-        (self.result, self.calls_left) = (None, 12);
-        self.line("lock random(args seed: u64, args wide: u128, args bytes: [u8; 8], args hash: Hash) {");
-        self.declare("seed", &Ty::U64, Mode::Value);
-        self.declare("wide", &Ty::Int(128, false), Mode::Value);
-        self.declare("bytes", &Ty::bytes(8), Mode::Value);
-        self.declare("hash", &Ty::Hash, Mode::Value);
-        self.statements(14, 3);
-        for function in self.functions.clone() {
-            if let Some(call) = self.call(&function, 2) {
-                let name = self.name('v');
-                self.line(format!("let {name} = {call};"));
-                self.declare(&name, &function.result, Mode::Value);
-            }
-        }
-        self.line("let mut mixed: u64 = 0;");
-        for variable in
-            self.variables.clone().iter().filter(|v| matches!(v.mode, Mode::Value | Mode::Mutable))
-        {
-            self.mix(&variable.name, &variable.ty);
-        }
-        let tests: String = (1..OUTCOMES).map(|k| format!(" require mixed != {k}, \"{k}\";")).collect();
-        self.line(format!("mixed %= {OUTCOMES};{tests}\n}}"));
-    }
-
-    fn mix(&mut self, place: &str, ty: &Ty) {
-        let mut word =
-            |word: String| self.line(format!("mixed = (mixed ^ {word}).wrapping_mul(31).rotate_left(7);"));
-        match ty {
-            Ty::Bool => word(format!("{place} as u64")),
-            Ty::Int(128, _) => word(format!("({place} ^ ({place} >> 64)).truncate::<u64>()")),
-            Ty::Int(bits, _) => word(format!("{place}.truncate::<u{bits}>() as u64")),
-            Ty::Hash => self.mix(&format!("{place}.0"), &Ty::bytes(32)),
-            Ty::Array(element, _) => {
-                let name = self.name('e');
-                self.line(format!("for {name} in {place} {{"));
-                self.mix(&name, element);
-                self.line("}");
-            }
-            Ty::Tuple(_) | Ty::Struct(_) => {
-                self.fields(ty).iter().for_each(|(field, ty)| self.mix(&format!("{place}.{field}"), ty));
-            }
-            Ty::Option(_) | Ty::Enum(_) => {
-                for (variant, fields) in self.variants(ty) {
-                    let (pattern, names) = self.pattern(&variant, &fields);
-                    self.line(format!("if let {pattern} = {place} {{"));
-                    self.line(format!("mixed = mixed.wrapping_add({});", self.names));
-                    names.iter().zip(&fields).for_each(|(name, ty)| self.mix(name, ty));
-                    self.line("}");
-                }
-            }
-        }
+        let function = Function { name, parameters, result };
+        self.functions.push(function.clone());
+        function
     }
 }

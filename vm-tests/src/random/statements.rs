@@ -35,8 +35,10 @@ impl Generator {
     fn statement(&mut self, depth: u32) {
         let name = self.name('v');
         match self.rng.u32(0..if depth == 0 { 13 } else { 21 }) {
+            0 if depth > 2 && self.one_in(6) => self.crowd(),
             0..4 => self.binding(&name),
-            4..10 => match self.assignment(3) {
+            4 | 5 => self.change(),
+            6..10 => match self.assignment(3) {
                 nothing if nothing.is_empty() => self.binding(&name),
                 assignment => self.line(assignment),
             },
@@ -77,10 +79,13 @@ impl Generator {
                 );
             }
             19 => {
-                if let Some(array) = self.place(false, 1, |ty| matches!(ty, Ty::Array(_, ..10)))
-                    && let Ty::Array(element, _) = array.ty
+                if let Some(array) = self.place(false, 1, |ty| matches!(ty, Ty::Array(_, ..10) | Ty::Vec(_)))
+                    && let Ty::Array(element, _) | Ty::Vec(element) = array.ty
                 {
-                    self.repeat(format!("for {name} in {}", array.text), &[(name, *element)], depth);
+                    let part = self.pick(&["", ".slice(0, 5)", ".slice(-4, 99).rev()"]);
+                    self.variables[array.root].shared += 1;
+                    self.repeat(format!("for {name} in {}{part}", array.text), &[(name, *element)], depth);
+                    self.variables[array.root].shared -= 1;
                 }
             }
             _ => {
@@ -110,17 +115,12 @@ impl Generator {
         self.declare(name, &ty, mode);
     }
 
-    /// A slice of one of two arrays, which stay borrowed to the end of the block.
-    fn borrow(&mut self, name: &str) {
-        let Some(first) = self.place(false, 1, |ty| matches!(ty, Ty::Array(..))) else { return };
-        self.variables[first.root].shared += 1;
-        let second = self.place(false, 1, |ty| *ty == first.ty).unwrap_or_else(|| first.clone());
-        self.variables[second.root].shared += 1;
-        let condition = self.expression(&Ty::Bool, 1);
-        self.line(format!(
-            "let {name} = if {condition} {{ &{}[..] }} else {{ &{}[..1] }};",
-            first.text, second.text
-        ));
-        self.declare(name, &first.ty, Mode::Slice);
+    /// More live words than there are registers.
+    fn crowd(&mut self) {
+        for _ in 0..self.rng.u8(12..36) {
+            let (name, value) = (self.name('v'), self.expression(&Ty::U64, 1));
+            self.line(format!("let mut {name}: u64 = {value};"));
+            self.declare(&name, &Ty::U64, Mode::Mutable);
+        }
     }
 }

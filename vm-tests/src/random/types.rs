@@ -11,6 +11,7 @@ pub enum Ty {
     Int(u32, bool),
     Hash,
     Array(Box<Ty>, usize),
+    Vec(Box<Ty>),
     Tuple(Vec<Ty>),
     Option(Box<Ty>),
     Struct(usize),
@@ -25,9 +26,14 @@ pub enum Definition {
 
 impl Ty {
     pub const U64: Self = Self::Int(64, false);
+    pub const BYTE: Self = Self::Int(8, false);
 
     pub fn bytes(length: usize) -> Self {
-        Self::Array(Box::new(Self::Int(8, false)), length)
+        Self::Array(Box::new(Self::BYTE), length)
+    }
+
+    pub fn element(&self) -> Option<&Self> {
+        if let Self::Array(element, _) | Self::Vec(element) = self { Some(element) } else { None }
     }
 }
 
@@ -51,6 +57,7 @@ impl fmt::Display for Ty {
             Self::Int(bits, signed) => write!(f, "{}{bits}", if *signed { 'i' } else { 'u' }),
             Self::Hash => write!(f, "Hash"),
             Self::Array(element, length) => write!(f, "[{element}; {length}]"),
+            Self::Vec(element) => write!(f, "Vec<{element}>"),
             Self::Tuple(fields) => write!(f, "({})", list(fields)),
             Self::Option(inner) => write!(f, "Option<{inner}>"),
             Self::Struct(index) | Self::Enum(index) => write!(f, "T{index}"),
@@ -61,11 +68,18 @@ impl fmt::Display for Ty {
 impl Generator {
     pub(super) fn int_type(&mut self) -> Ty {
         let bits = self.pick(&[8, 16, 32, 64, 64, 64, 128, 128]);
-        Ty::Int(bits, self.one_in(4))
+        if self.one_in(30) { Ty::Int(256, false) } else { Ty::Int(bits, self.one_in(4)) }
+    }
+
+    pub(super) fn holds_vector(&self, ty: &Ty) -> bool {
+        let variants = self.variants(ty).into_iter().flat_map(|(_, fields)| fields);
+        let mut parts =
+            variants.chain(self.fields(ty).into_iter().map(|(_, ty)| ty)).chain(ty.element().cloned());
+        matches!(ty, Ty::Vec(_)) || parts.any(|part| self.holds_vector(&part))
     }
 
     pub(super) fn any_type(&mut self, depth: u32) -> Ty {
-        match self.rng.u32(0..if depth == 0 { 6 } else { 17 }) {
+        match self.rng.u32(0..if depth == 0 { 6 } else { 19 }) {
             0 => Ty::Bool,
             1..6 => self.int_type(),
             6 => Ty::Hash,
@@ -76,6 +90,10 @@ impl Generator {
             // Values meet more often when types repeat.
             12..14 if !self.variables.is_empty() => {
                 self.variables[self.rng.usize(..self.variables.len())].ty.clone()
+            }
+            17 | 18 => {
+                let element = Some(self.any_type(depth - 1)).filter(|ty| !self.holds_vector(ty));
+                Ty::Vec(Box::new(element.unwrap_or(Ty::BYTE)))
             }
             _ if self.definitions.is_empty() => Ty::U64,
             _ => {

@@ -3,7 +3,7 @@
 
 use cellc_checker::ScriptKind;
 use cellc_driver::{Options, Script};
-use cellc_ir::{FuncId, Function, Op, Operand, Program, Relation, Scalar, Terminator};
+use cellc_ir::{BlockId, FuncId, Function, Op, Operand, Program, Relation, Scalar, Terminator};
 use cellc_riscv_emit::abi::Convention;
 use cranelift_entity::SecondaryMap;
 use fastrand::Rng;
@@ -49,7 +49,14 @@ fn change(function: &mut Function, random: &mut Rng) -> Option<String> {
     let mut in_scope: Vec<_> = parameters.chain(slots).collect();
     let lines =
         function.blocks.iter().flat_map(|(id, block)| (0..=block.insts.len()).map(move |at| (id, at)));
-    let (id, at) = random.choice(lines.collect::<Vec<_>>())?;
+    // Calls and returns are few among the lines, and have most of the rules.
+    let crosses = |&(id, at): &(BlockId, usize)| match function.blocks[id].insts.get(at) {
+        Some(inst) => matches!(inst.op, Op::Call(_)),
+        None => matches!(function.blocks[id].end, Terminator::Return(_)),
+    };
+    let only_crossings = random.u8(..3) == 0;
+    let (id, at) =
+        random.choice(lines.filter(|line| !only_crossings || crosses(line)).collect::<Vec<_>>())?;
     let block = &mut function.blocks[id];
     in_scope.extend(
         block.insts[..at].iter().flat_map(|inst| &inst.results).map(|&result| Operand::Value(result)),
@@ -60,6 +67,18 @@ fn change(function: &mut Function, random: &mut Rng) -> Option<String> {
         Operand::Value(value) => function.values[value] == Scalar::Pointer,
         _ => operand.word().is_none(),
     };
+    // A pointer that crosses a call becomes one that the callee, or the caller, must not get.
+    let crossing: Vec<_> = match block.insts.get_mut(at) {
+        Some(inst) => inst.args.iter_mut().collect(),
+        None => block.end.operands_mut().collect(),
+    };
+    let mut pointers: Vec<_> = crossing.into_iter().filter(|operand| is_pointer(**operand)).collect();
+    random.shuffle(&mut pointers);
+    if let (Some(pointer), true) = (pointers.pop(), only_crossings && random.bool()) {
+        let own = || Some(Operand::Slot(random.choice(function.slots.keys())?, 0));
+        *pointer = pointers.pop().map(|other| *other).or_else(own)?;
+        return Some(format!("a pointer made {pointer} at line {at} of {id}"));
+    }
     let replace = |operand: &mut Operand, random: &mut Rng| {
         let is_mixed_up = random.u8(..16) == 0;
         let alike =

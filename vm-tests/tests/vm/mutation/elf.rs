@@ -16,6 +16,7 @@ const COMPRESSED_FIELDS: [(u32, u32); 6] = [(13, 3), (10, 3), (7, 5), (7, 3), (2
 
 const RA: u32 = 1;
 const SP: u32 = 2;
+const FENCE: u32 = 0x0ff0_000f;
 
 pub fn mutant(subject: &Subject, random: &mut Rng) -> Option<Mutant> {
     let mut elf = subject.elf.clone();
@@ -98,6 +99,7 @@ fn stray(random: &mut Rng) -> Vec<u32> {
             vec![addi(b, RA, 0), 0x17 | base << 7, 0x67 | RA << 7 | base << 15 | 8 << 20, addi(RA, b, 0)]
         }
         6 => vec![addi(b, a, 0), addi(a, a, by), addi(a, if random.bool() { b } else { c }, 0)],
+        _ if random.u8(..4) == 0 => vec![FENCE],
         _ => vec![random.u32(..) | 3],
     }
 }

@@ -29,6 +29,9 @@ const UNREAD: [Rule; 2] = [Rule::Elf, Rule::Format];
 /// No mutant is too large or has a wrong hash, and none is rebuilt.
 const OUT_OF_REACH: [Rule; 3] = [Rule::Budget, Rule::DataHash, Rule::Source];
 
+/// Frames are derived callees first, so no other rule can be tried on a cycle.
+const INDISPENSABLE: Rule = Rule::CallCycle;
+
 pub struct Mutant {
     elf: Vec<u8>,
     contract: Value,
@@ -157,8 +160,11 @@ fn no_mutant_passes_and_differs_from_its_ir() {
     assert!(tally.undecided < tally.compared / 10 && !tally.rules.contains_key(&Rule::DataHash));
     if wanted >= THOROUGH {
         let rules = Rule::iter().filter(|rule| !UNREAD.contains(rule) && !OUT_OF_REACH.contains(rule));
-        let idle: Vec<_> =
-            rules.filter(|rule| tally.rules.get(rule).is_none_or(|&[_, alone]| alone == 0)).collect();
+        let idle: Vec<_> = rules
+            .filter(|rule| {
+                tally.rules.get(rule).is_none_or(|&[_, alone]| alone == 0 && *rule != INDISPENSABLE)
+            })
+            .collect();
         assert_eq!(idle, [], "no mutant is stopped by one of these rules alone");
     }
 }
