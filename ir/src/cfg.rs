@@ -1,6 +1,7 @@
 //! The shape of a function's control flow: order, predecessors, dominators and loops.
 
 use cranelift_entity::SecondaryMap;
+use smallvec::SmallVec;
 
 use crate::{BlockId, Function};
 
@@ -14,9 +15,9 @@ pub struct Cfg {
 #[derive(Clone, Default)]
 struct Node {
     position: Option<usize>,
-    predecessors: Vec<BlockId>,
+    predecessors: SmallVec<[BlockId; 4]>,
     dominator: Option<BlockId>,
-    children: Vec<BlockId>,
+    children: SmallVec<[BlockId; 4]>,
     /// The times at which a walk of the dominator tree enters and leaves.
     visit: (u32, u32),
     /// The head of the innermost loop that holds the block; a head is in its own loop.
@@ -30,7 +31,9 @@ struct Node {
 
 impl Cfg {
     pub fn new(function: &Function) -> Self {
-        let mut cfg = Self { order: reverse_postorder(function), nodes: SecondaryMap::new() };
+        let mut nodes = SecondaryMap::new();
+        nodes.resize(function.blocks.len());
+        let mut cfg = Self { order: reverse_postorder(function), nodes };
         for (position, &block) in cfg.order.iter().enumerate() {
             cfg.nodes[block].position = Some(position);
             for edge in function.blocks[block].end.edges() {

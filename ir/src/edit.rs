@@ -3,7 +3,7 @@
 use cranelift_entity::{PrimaryMap, SecondaryMap};
 
 use crate::cfg::Cfg;
-use crate::{Builder, Edge, Function, Inst, Operand, Terminator, Value};
+use crate::{BlockId, Builder, Edge, Function, Inst, Operand, Terminator, Value};
 
 /// Values that are to be replaced by other operands.
 #[derive(Default)]
@@ -88,7 +88,11 @@ impl Function {
 
     /// Drops the blocks, values and slots that are not in use, and numbers the rest in order.
     pub fn compact(&mut self) {
-        let order = Cfg::new(self).order;
+        self.compact_in(Cfg::new(self).order);
+    }
+
+    /// For a caller that has the [`Cfg::order`] already.
+    pub fn compact_in(&mut self, order: Vec<BlockId>) {
         let mut old_blocks = std::mem::take(&mut self.blocks);
         let old_values = std::mem::take(&mut self.values);
         let old_slots = std::mem::take(&mut self.slots);

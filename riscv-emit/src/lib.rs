@@ -36,8 +36,8 @@ use self::frame::Frame;
 use self::isa::{Reg, RegSet};
 use self::layout::{Assembled, FAR_BASE, Item, Label, Labels, Line};
 use self::machine::VReg;
-use self::prove::Outcome;
 pub use self::prove::Repair;
+use self::prove::{Outcome, Progress};
 
 /// A repair may bring the next gap to light, as a guarded read may still lack being written.
 const MOST_REPAIRS: usize = 6;
@@ -102,8 +102,9 @@ pub fn generate(
     script: ScriptKind,
 ) -> Result<Output, Error> {
     let mut output = emit(program, conventions, options, script)?;
-    for round in 0..=MOST_REPAIRS {
-        match prove::prove(program, &mut output, round > 0) {
+    let mut progress = Progress::default();
+    for _ in 0..=MOST_REPAIRS {
+        match prove::prove(program, &mut output, &mut progress) {
             Outcome::Repaired(functions) => {
                 functions.into_iter().for_each(|(id, new)| program.functions[id] = new)
             }
@@ -123,7 +124,8 @@ pub fn generate_unrepaired(
     script: ScriptKind,
 ) -> Result<Output, Error> {
     let mut output = emit(program, conventions, options, script)?;
-    output.is_proved = matches!(prove::prove(program, &mut output, false), Outcome::Proved);
+    output.is_proved =
+        matches!(prove::prove(program, &mut output, &mut Progress::default()), Outcome::Proved);
     Ok(output)
 }
 

@@ -57,7 +57,7 @@ impl Linear {
         &self.terms
     }
 
-    pub fn atoms(&self) -> impl Iterator<Item = Atom> {
+    pub fn atoms(&self) -> impl DoubleEndedIterator<Item = Atom> {
         self.terms.iter().map(|term| term.0)
     }
 
@@ -75,6 +75,9 @@ impl Linear {
 
     /// `own * self + factor * other`
     pub fn weighted_sum(&self, own: i128, other: &Self, factor: i128) -> Self {
+        if other.terms.is_empty() && own == 1 {
+            return self.plus(factor * other.constant);
+        }
         let scaled = |by: i128| move |&(atom, count): &(Atom, i128)| (atom, count * by);
         let terms = self.terms.iter().map(scaled(own)).chain(other.terms.iter().map(scaled(factor)));
         Self::new(terms, own * self.constant + factor * other.constant)

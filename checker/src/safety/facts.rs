@@ -123,7 +123,7 @@ impl<'a> Facts<'a> {
         };
         self.has(&goal)
             || self.stated_like(&goal).any(gives)
-            || goal.atoms().any(|atom| by_cases(atom) || self.implied(atom).iter().any(gives))
+            || goal.atoms().rev().any(|atom| by_cases(atom) || self.implied(atom).iter().any(gives))
     }
 
     /// Whether `goal` holds for all that its atoms can be.

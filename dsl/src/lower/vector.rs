@@ -85,6 +85,7 @@ impl<'a> Lowering<'a> {
             let block = this.read(&block).parts;
             // Its value stays, so nothing that holds it has to be copied.
             let vector = Place { owner: Owner::Fixed, ..vector.clone() };
+            vector.if_written.iter().for_each(|written| this.converts(written.from, written.to));
             this.write(&vector, &[block[0], words[Vectors::LENGTH], block[1]]);
             Ok(())
         });

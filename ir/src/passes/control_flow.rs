@@ -11,15 +11,15 @@ pub fn run(function: &mut Function) -> bool {
     let mut changed = false;
     loop {
         let cfg = Cfg::new(function);
-        let step =
-            ssa::remove_trivial_params(function, &cfg) | shorten_edges(function, &cfg) | join_runs(function);
-        if !step {
-            break;
+        let has_fewer_params = ssa::remove_trivial_params(function, &cfg);
+        let is_shorter = shorten_edges(function, &cfg);
+        let cfg = if is_shorter { Cfg::new(function) } else { cfg };
+        if !(join_runs(function, &cfg) || is_shorter || has_fewer_params) {
+            function.compact_in(cfg.order);
+            return changed;
         }
         changed = true;
     }
-    function.compact();
-    changed
 }
 
 fn shorten_edges(function: &mut Function, cfg: &Cfg) -> bool {
@@ -77,8 +77,7 @@ fn shorten_edges(function: &mut Function, cfg: &Cfg) -> bool {
     changed
 }
 
-fn join_runs(function: &mut Function) -> bool {
-    let cfg = Cfg::new(function);
+fn join_runs(function: &mut Function, cfg: &Cfg) -> bool {
     let mut replacements = Replacements::default();
     let mut changed = false;
     for &id in &cfg.order {

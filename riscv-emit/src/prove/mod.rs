@@ -16,6 +16,7 @@ use std::collections::BTreeMap;
 use cellc_checker::proving::{Attempt, Claim, Draft, Proofs};
 use cellc_ir::{FuncId, Function, Program};
 use cranelift_entity::EntityRef;
+use rustc_hash::FxHashMap;
 
 use self::claims::{Effort, Guesses};
 use self::repair::Mender;
@@ -34,21 +35,35 @@ pub enum Outcome {
     Unproved,
 }
 
-/// `is_retry` says that the program has been repaired before.
-pub fn prove(program: &Program, output: &mut Output, is_retry: bool) -> Outcome {
+/// What earlier rounds have done. A function that needed no repair keeps its proofs.
+#[derive(Default)]
+pub struct Progress {
+    has_repaired: bool,
+    proved: FxHashMap<FuncId, Proofs>,
+}
+
+pub fn prove(program: &Program, output: &mut Output, progress: &mut Progress) -> Outcome {
     let Ok(draft) = output.contract.draft() else { return Outcome::Unproved };
+    let is_retry = std::mem::replace(&mut progress.has_repaired, true);
     let (mut repaired, mut is_mendable) = (vec![], true);
     for (id, compiled) in &output.code.functions {
         let shape = Shape::new(&compiled.function, &output.code.constants.data);
+        if let Some(proofs) = progress.proved.get(&id) {
+            write(&mut output.contract.functions[id.index()].body, &shape, proofs);
+            continue;
+        }
         let (claims, Attempt { steps, gaps, extents, fault, .. }) = find(&draft, id, &shape, program);
-        write(&mut output.contract.functions[id.index()].body, &shape, &Proofs { claims, steps });
+        let proofs = Proofs { claims, steps };
+        write(&mut output.contract.functions[id.index()].body, &shape, &proofs);
         if fault.is_some() {
             if std::env::var("GAPS").is_ok() {
                 eprintln!("GAP ERROR {}", fault.unwrap())
             } //DBG
             return Outcome::Unproved;
         }
-        if !gaps.is_empty() {
+        if gaps.is_empty() {
+            progress.proved.insert(id, proofs);
+        } else {
             if let Ok(v) = std::env::var("GAPS") {
                 let body = &output.contract.functions[id.index()].body;
                 let plain: Vec<_> = body.iter().filter(|l| !l.starts_with("    ")).collect();

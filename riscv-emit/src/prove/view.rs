@@ -110,10 +110,8 @@ impl<'a> View<'a> {
     }
 
     fn gather(&mut self, facts: &Facts, atom: Atom) -> Vec<Bound> {
-        let (mut found, own) = (vec![], Linear::from(atom));
-        for holds in [own.times(-1).plus(facts.most(atom)), own] {
-            self.admit(facts, atom, &Fact { premises: vec![], holds }, None, &mut found);
-        }
+        let mut found = vec![];
+        self.admit_range(facts, atom, atom, &mut found);
         // What is known of an address is also known of the pointer that is compared with it.
         let mut subjects = Vec::from_iter((self.shape.age(atom) > 0).then_some(atom));
         let mut next = 0;
@@ -126,6 +124,9 @@ impl<'a> View<'a> {
                     .iter()
                     .for_each(|fact| self.admit(facts, atom, fact, Some(subject), &mut found));
             }
+            if is_opened && self.shape.arithmetic(subject).is_none() {
+                self.admit_range(facts, atom, subject, &mut found);
+            }
             if is_opened || subject == atom {
                 facts
                     .stated(subject)
@@ -137,6 +138,12 @@ impl<'a> View<'a> {
             }
         }
         found
+    }
+
+    fn admit_range(&mut self, facts: &Facts, atom: Atom, of: Atom, found: &mut Vec<Bound>) {
+        for holds in [Linear::from(of).times(-1).plus(facts.most(of)), of.into()] {
+            self.admit(facts, atom, &Fact { premises: vec![], holds }, None, found);
+        }
     }
 
     /// `subject` is the atom whose definition gives the fact.

@@ -1,19 +1,26 @@
 //! `random FIRST COUNT`: tries that many random programs on all cores, and prints each that fails, shrunk.
-//! It stops after a few failures.
+//! It stops after a few failures. `random SEED` prints one program.
 
 use std::process::ExitCode;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::thread;
 
-use cellc_vm_tests::random::trial;
+use cellc_vm_tests::random::{program, trial};
+
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 const MOST_FAILURES: u64 = 5;
 const BETWEEN_REPORTS: u64 = 5000;
 
 fn main() -> ExitCode {
     let numbers: Result<Vec<u64>, _> = std::env::args().skip(1).map(|argument| argument.parse()).collect();
+    if let Ok(&[seed]) = numbers.as_deref() {
+        print!("{}", program(seed, true));
+        return ExitCode::SUCCESS;
+    }
     let Ok(&[first, count]) = numbers.as_deref() else {
-        eprintln!("usage: random FIRST_SEED COUNT");
+        eprintln!("usage: random SEED [COUNT]");
         return ExitCode::from(2);
     };
     let [taken, passed, failed] = [0; 3].map(AtomicU64::new);

@@ -30,7 +30,7 @@ const HELPERS: [&str; 5] = [
 /// compiler may refuse it for either.
 pub fn program(seed: u64, bold: bool) -> String {
     let mut rng = Rng::with_seed(seed);
-    let (is_reckless, size) = (rng.u8(..8) == 0 && bold, [1, 1, 1, 2, 2, 4][rng.usize(..6)]);
+    let (is_reckless, size) = (rng.u8(..8) == 0 && bold, [1, 1, 1, 1, 1, 2, 2, 4][rng.usize(..8)]);
     let mut generator = Generator { rng, is_reckless, size, ..Generator::default() };
     generator.line("view struct Reader<T> { rest: &[T] }");
     for helper in HELPERS {
