@@ -88,9 +88,6 @@ impl Script {
             plainer.no_opt.extend([Opt::ValueNumbering, Opt::JumpThreading, Opt::CopyElision]);
             for options in [&plainer, &Options { level: OptLevel::O0, ..options.clone() }] {
                 if !listings.output.is_proved {
-                    if std::env::var("GAPS").is_ok() {
-                        eprintln!("GAP FALLBACK {options}");
-                    } //DBG
                     listings = self.generate(options, observe)?;
                 }
             }
@@ -122,6 +119,9 @@ impl Script {
             Some(peak) if report.findings.iter().all(|finding| finding.rule == Rule::StackOverflow) => Err(
                 self.stack_overflow(peak, &report.deepest_chain, listings.output.contract.arena.is_some()),
             ),
+            _ if report.findings.iter().all(|finding| finding.rule == Rule::Budget) => {
+                Err(self.uncheckable(&report.findings[0]))
+            }
             _ => {
                 let findings: String = report.findings.iter().map(|finding| format!("\n{finding}")).collect();
                 let message = format!("the checker refuses the compiled code{findings}");

@@ -1,6 +1,6 @@
 //! Errors for programs that keep every rule of the language, but do not fit in CKB-VM.
 
-use cellc_checker::ChainLink;
+use cellc_checker::{ChainLink, Finding};
 use cellc_dsl::diagnostic::{Code, Diagnostic};
 use cellc_dsl::source::Span;
 use cellc_ir::Program;
@@ -15,6 +15,7 @@ enum Limit {
     Stack = 701,
     Image = 702,
     Expansion = 703,
+    Checking = 704,
 }
 
 impl From<Limit> for Code {
@@ -27,6 +28,16 @@ impl Script {
     pub(crate) fn overgrown(&self, error: &TooLarge) -> Error {
         let diagnostic = Diagnostic::new(Limit::Expansion, error.to_string(), self.span_of(&error.function));
         self.error(diagnostic.hint("use `#[unroll]` and `#[inline(always)]` in fewer places"))
+    }
+
+    pub(crate) fn uncheckable(&self, finding: &Finding) -> Error {
+        let span = finding.function.as_ref().map_or_else(|| self.entry_span(), |name| self.span_of(name));
+        let diagnostic = Diagnostic::new(Limit::Checking, "the program is too large for the checker", span);
+        self.error(
+            diagnostic
+                .label(&finding.message)
+                .hint("split long functions, and mark the parts `#[inline(never)]`"),
+        )
     }
 
     pub(crate) fn stack_overflow(&self, peak: u64, chain: &[ChainLink], has_arena: bool) -> Error {

@@ -6,6 +6,9 @@ use annotate_snippets::{AnnotationKind, Level, Renderer, Snippet};
 
 use crate::source::{FileId, Sources, Span};
 
+/// No more than these are looked for, or shown.
+pub const MAX_ERRORS: usize = 100;
+
 /// The number of a kind of error, which never changes. Each stage has an enum that converts into it:
 /// E00xx is syntax and limits, E01xx to E03xx names and types, E04xx outputs and locks, E05xx borrows.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]

@@ -20,7 +20,9 @@ pub fn analyse(
     root: source::FileId,
     loader: &mut Loader,
 ) -> Result<tree::Program, Vec<diagnostic::Diagnostic>> {
-    let program = check::program(sources, root, loader)?;
-    let diagnostics = flow::check(&program);
-    if diagnostics.is_empty() { Ok(program) } else { Err(diagnostics) }
+    let checked = check::program(sources, root, loader).and_then(|program| {
+        let diagnostics = flow::check(&program);
+        if diagnostics.is_empty() { Ok(program) } else { Err(diagnostics) }
+    });
+    checked.map_err(|diagnostics| diagnostics.into_iter().take(diagnostic::MAX_ERRORS).collect())
 }

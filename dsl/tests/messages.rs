@@ -36,7 +36,11 @@ fn analysis(path: &Path, text: String) -> datatest_stable::Result<()> {
             Err(errors) => return (sources, errors),
         };
         if let Some((test, _)) = program.module.functions.iter().find(|(_, each)| each.name == "test") {
-            assert_eq!(cellc_dsl::interpret::constant(&program.module, test), Ok(vec![]), "in\n{source}");
+            assert_eq!(
+                cellc_dsl::interpret::constant(&program.module, test, &mut 0),
+                Ok(vec![]),
+                "in\n{source}"
+            );
         }
         (sources, vec![])
     })

@@ -18,6 +18,8 @@ static CONSENSUS: LazyLock<Arc<Consensus>> =
 pub enum TransactionError {
     #[error("it is not a mock transaction: {0}")]
     Json(#[from] serde_json::Error),
+    #[error("it is not a mock transaction: {0}")]
+    Yaml(#[from] serde_norway::Error),
     #[error(
         "`{{{{{0}` is not one of `{{{{ data PATH }}}}`, `hash PATH`, `def_type NAME` and `ref_type NAME`"
     )]
@@ -41,13 +43,17 @@ pub struct Transaction {
 }
 
 impl Transaction {
-    /// Reads ckb-debugger's JSON. `read` gives the files that `{{ data PATH }}` and `{{ hash PATH }}` name.
+    /// Reads ckb-debugger's JSON, or the YAML that ckb-cli writes.
+    /// `read` gives the files that `{{ data PATH }}` and `{{ hash PATH }}` name.
     pub fn parse(
         text: &str,
         read: &mut dyn FnMut(&str) -> io::Result<Vec<u8>>,
     ) -> Result<Self, TransactionError> {
         let text = crate::template::expand(text.trim_start_matches('\u{feff}'), read)?;
-        Self::resolve(serde_json::from_str::<ReprMockTransaction>(&text)?.into())
+        let is_json = text.trim_start().starts_with('{');
+        let written: ReprMockTransaction =
+            if is_json { serde_json::from_str(&text)? } else { serde_norway::from_str(&text)? };
+        Self::resolve(written.into())
     }
 
     /// The text that [`parse`](Self::parse) and ckb-debugger read.

@@ -237,3 +237,12 @@ fn a_malformed_transaction_names_its_fault() {
         assert!(message.contains(cause), "{message}");
     }
 }
+
+#[test]
+fn the_yaml_of_ckb_cli_is_the_same_transaction() {
+    let json = busy_transaction().to_json();
+    let yaml = serde_norway::to_string(&serde_json::from_str::<serde_json::Value>(&json).unwrap()).unwrap();
+    for text in [yaml.clone(), format!("\u{feff}---\n{yaml}").replace('\n', "\r\n")] {
+        assert_eq!(parse(&text), Ok(json.clone()));
+    }
+}

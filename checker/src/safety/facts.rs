@@ -280,6 +280,7 @@ impl<'a> Facts<'a> {
                 return [&a - &b, &b - &a].into_iter().for_each(|side| self.assume(side));
             }
             (Relation::Eq | Relation::Ne, _) => {
+                self.is_number(operands).into_iter().for_each(|is| self.assume(is.times(-1)));
                 for side in [&a - &b, &b - &a] {
                     let strict = side.plus(-1);
                     if self.has(&side) {
@@ -323,6 +324,12 @@ impl<'a> Facts<'a> {
             }
             Operand::Arena { offset } => Linear::from(Atom::Arena).plus(offset as i64),
         }
+    }
+
+    /// 1 if the operands are equal, else 0. The second must be a small number.
+    pub(super) fn is_number(&self, operands: &[Operand]) -> Option<Linear> {
+        let Operand::Integer(number @ ..=0xffff_ffff) = operands[1] else { return None };
+        self.is_variant(operands[0], number as u32)
     }
 
     /// 1 if `tag` is `number`, else 0.

@@ -182,8 +182,8 @@ impl Facts<'_> {
                     }
                     let is_before = &other.which[0] - index;
                     if other.presence == Presence::PartOfCell {
-                        let lacks_part = Linear::from(Atom::Value(other.status)).plus(-2);
-                        facts.push(Fact::given([is_before.clone(), lacks_part], load.succeeded()));
+                        let has_cell = Linear::from(Atom::Is(other.status, 1)).times(-1);
+                        facts.push(Fact::given([is_before.clone(), has_cell], load.succeeded()));
                     }
                     if matches!(other.presence, Presence::WithCell | Presence::PartOfCell) {
                         facts.push(Fact::given([is_before, other.succeeded()], load.succeeded()));

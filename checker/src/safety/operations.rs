@@ -58,11 +58,8 @@ impl Facts<'_> {
             Operation::Pure(Pure::MulWide) => Binary::Mul,
             Operation::Pure(Pure::Binary(op)) => op,
             Operation::Pure(Pure::Compare(Relation::Eq)) => {
-                let is = match operands[1] {
-                    Operand::Integer(number @ ..=0xffff_ffff) => self.is_variant(operands[0], number as u32),
-                    _ => None,
-                };
-                let sides = is.into_iter().flat_map(|is| [&result - &is, &is - &result]);
+                let sides =
+                    self.is_number(operands).into_iter().flat_map(|is| [&result - &is, &is - &result]);
                 return sides.map(|side| Fact::given([], side)).collect();
             }
             _ => return Vec::new(),

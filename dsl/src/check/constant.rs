@@ -23,6 +23,8 @@ type Key = (Span, Vec<Ty>);
 
 #[derive(Default)]
 pub struct Constants {
+    /// What computing them has taken.
+    steps: u64,
     /// `None` while it is being computed.
     values: FxHashMap<Key, Option<Checked<(ConstId, Ty)>>>,
     literals: FxHashMap<(TypeId, Vec<u8>), ConstId>,
@@ -260,7 +262,11 @@ impl<'a> Checker<'a> {
             return self.fail(error.label(format!("this is `{}`", self.show(ty))).hint(hint));
         }
         self.settle(function)?;
-        let bytes = interpret::constant(&self.module, function).map_err(|stop| self.stopped(name, &stop))?;
+        if self.constants.steps > interpret::CONSTANT_STEP_LIMIT {
+            return Err(Reported);
+        }
+        let bytes = interpret::constant(&self.module, function, &mut self.constants.steps);
+        let bytes = bytes.map_err(|stop| self.stopped(name, &stop))?;
         if is_length {
             let length = extended(&bytes, IntType::U64).as_u64();
             return self.evaluate(name, value, scope, wanted, Some(length), request);

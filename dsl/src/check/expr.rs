@@ -3,11 +3,12 @@
 use cellc_ir::Type;
 
 use super::draft::Draft;
-use super::error::{Checked, Problem};
+use super::error::{Checked, Problem, Reported};
 use super::operator::{number_value, tree_value};
 use super::path::Named;
 use super::ty::{Kind, Ty};
 use super::{Checker, deeper};
+use crate::diagnostic::MAX_ERRORS;
 use crate::interpret::Number;
 use crate::source::Span;
 use crate::syntax::ast::{self, BinaryOp, ExprKind as Form, Literal, Shape, UnaryOp};
@@ -37,6 +38,9 @@ impl<'a> Checker<'a> {
 
     fn form(&mut self, expr: &'a ast::Expr, expected: Option<Ty>) -> Checked<Draft<'a>> {
         let span = expr.span;
+        if self.diagnostics.len() >= MAX_ERRORS {
+            return Err(Reported);
+        }
         match &expr.kind {
             Form::Literal(literal) => Ok(self.literal(literal, false, expected, span)),
             Form::Path(_) | Form::Associated { .. } => {

@@ -57,7 +57,8 @@ impl<'a> Checker<'a> {
             && changed
                 .is_some_and(|changed| self.sources.text(arg.span).starts_with(self.sources.text(changed)));
         let value = if is_copy { value.after(vec![]) } else { self.dereferenced(value) };
-        let is_known = !self.table.is_unknown(element) && !self.table.is_unknown(value.ty);
+        let is_known = !self.table.is_unknown(value.ty)
+            && !(self.table.is_unknown(element) && self.is_sequence(value.ty));
         if is_known && self.table.unify(value.ty, element) {
             return self.borrow(value, false).wrapped(ty, ExprKind::Coerce);
         }

@@ -31,7 +31,7 @@ pub struct Machine<'a> {
     /// The value of the `break` or `return` that is under way.
     pub carried: Bytes,
     step_limit: u64,
-    steps: u64,
+    pub steps: u64,
     depth: u32,
 }
 

@@ -28,6 +28,9 @@ pub const MAX_BRACKET_DEPTH: usize = 64;
 /// How deep an expression, a pattern or a type may be. Each operator of a chain counts as a level.
 pub const MAX_DEPTH: usize = 256;
 
+/// How many words and marks a file may have. That is some 60,000 lines.
+pub const MAX_TOKENS: usize = 750_000;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::EnumIter)]
 pub enum SyntaxError {
     Unexpected = 1,
@@ -44,6 +47,7 @@ pub enum SyntaxError {
     ReservedWord = 12,
     LetWithoutValue = 13,
     TooDeep = 20,
+    TooLong = 21,
 }
 
 impl From<SyntaxError> for Code {
@@ -69,6 +73,18 @@ pub fn parse_file(
     diagnostics: &mut Vec<Diagnostic>,
 ) -> ast::File {
     let scan = Scan::new(sources, sources.file(file).span());
+    if let Some(first_over) = scan.tokens.get(MAX_TOKENS) {
+        let message = format!("the file has more than {MAX_TOKENS} words and marks");
+        let error = Diagnostic::new(SyntaxError::TooLong, message, first_over.span);
+        diagnostics.push(error.hint("no block could hold its code; write a large table as one `hex\"…\"`"));
+        let rest = ast::Item {
+            attributes: vec![],
+            public: true,
+            kind: ast::ItemKind::Broken { name: None },
+            span: first_over.span,
+        };
+        return ast::File { items: vec![rest] };
+    }
     ast::File { items: outline::items(sources, &scan, bodies, diagnostics) }
 }
 

@@ -7,7 +7,7 @@ use super::grammar::{self, Reader, Rule};
 use super::item::Context;
 use super::scan::{Kind, Scan};
 use super::{Bodies, SyntaxError, brackets};
-use crate::diagnostic::Diagnostic;
+use crate::diagnostic::{Diagnostic, MAX_ERRORS};
 use crate::source::{Sources, Span};
 
 const KEYWORDS: [&str; 7] = ["pub", "use", "const", "struct", "enum", "impl", "fn"];
@@ -49,7 +49,7 @@ impl Outline<'_> {
     fn items(&mut self, tokens: Range<usize>, context: Context) -> Vec<Item> {
         let mut items = vec![];
         let mut start = tokens.start;
-        while start < tokens.end {
+        while start < tokens.end && self.diagnostics.len() < MAX_ERRORS {
             let (end, body) = self.extent(start..tokens.end);
             if self.scan.word(start) == ";" {
                 let error =

@@ -1,5 +1,6 @@
 //! Cuts text into rough tokens: enough to match brackets, find items and word an error.
 
+use super::MAX_TOKENS;
 use crate::source::{Sources, Span};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -62,9 +63,9 @@ impl Scan {
 
 fn tokenise(text: &str, start: u32, strings_span_lines: bool) -> Vec<Token> {
     let bytes = text.as_bytes();
-    let mut tokens = Vec::with_capacity(bytes.len() / 4);
+    let mut tokens = Vec::with_capacity(MAX_TOKENS.min(bytes.len() / 4));
     let (mut at, mut indent, mut line_start) = (0, 0, Some(0));
-    while at < bytes.len() {
+    while at < bytes.len() && tokens.len() <= MAX_TOKENS {
         let rest = &bytes[at..];
         let run = |test: fn(u8) -> bool| rest.iter().position(|&byte| !test(byte)).unwrap_or(rest.len());
         let line = || run(|byte| byte != b'\n');

@@ -44,7 +44,7 @@ pub fn run(function: &mut Function, policy: Policy) -> Result<bool, TooLarge> {
             Some(Goal::Cycles) => 2,
             _ => (16 / body + 1).max(2),
         };
-        let count = count_passes(function, &cfg, head, most_passes);
+        let count = follow(function, &cfg, head, most_passes).filter(|it| asked || it.passes <= most_passes);
         if count.is_some() || asked && policy.is_last_chance {
             let total = total.get_or_insert_with(|| size(function));
             *total += body * count.as_ref().map_or(PARTIAL_PASSES, |count| count.passes);
@@ -66,8 +66,13 @@ pub fn run(function: &mut Function, policy: Policy) -> Result<bool, TooLarge> {
     Ok(true)
 }
 
-/// Runs the loop on constants. It needs one way in, one way back, and a test on every pass.
 pub fn count_passes(function: &Function, cfg: &Cfg, head: BlockId, most: usize) -> Option<Count> {
+    follow(function, cfg, head, most).filter(|count| count.passes <= most)
+}
+
+/// Runs the loop on constants. It needs one way in, one way back, and a test on every pass.
+/// Of a count above `most`, only that is known.
+fn follow(function: &Function, cfg: &Cfg, head: BlockId, most: usize) -> Option<Count> {
     let edge_from = |from: BlockId| function.blocks[from].end.edges().iter().find(|edge| edge.to == head);
     let &[entry, latch] = cfg.predecessors(head) else { return None };
     let always =
@@ -93,7 +98,7 @@ pub fn count_passes(function: &Function, cfg: &Cfg, head: BlockId, most: usize) 
         }
         constants = constants.enter(&function.blocks[head], &edge_from(latch)?.args);
     }
-    None
+    tests.first().map(|&&test| Count { passes: most + 1, test, exit: 0 })
 }
 
 /// Chains copies of the loop, and settles the test in each if the count is known.

@@ -92,6 +92,7 @@ impl<'a> Guesses<'a> {
                 self.extents(param, &shortfall.run, &related, effort);
             }
             if is_slice && effort > Effort::Usual {
+                self.window_or_reload(param);
                 self.extent_tested_later(param, &shortfall.run, block);
             }
         }
@@ -291,6 +292,35 @@ impl<'a> Guesses<'a> {
             self.guess(
                 block,
                 Claim::Written { pointer: atom(pointer), start: start.clone(), end: &start + &length },
+            );
+        }
+    }
+
+    /// A part of an item lies in a window that is loaded already, or else gets a buffer of its own. Either
+    /// way it is loaded as far as the item goes.
+    fn window_or_reload(&mut self, pointer: Value) {
+        let (shape, start) = (self.shape, Linear::from(atom(pointer)));
+        let &[(inside, _), (Operand::Slot(own, 0), _)] = &shape.arguments(pointer)[..] else { return };
+        let Some(Origin::Result(Inst { op: Op::Offset, args, .. })) =
+            inside.value().map(|it| shape.origin(it).1)
+        else {
+            return;
+        };
+        let (Some(at), bytes) = (args[1].value(), self.program.types.size(shape.function.slots[own].ty))
+        else {
+            return;
+        };
+        for size in shape
+            .tests(at)
+            .iter()
+            .filter_map(|(_, test)| test.args[0].value())
+            .filter(|&size| size != at)
+            .take(FEW)
+        {
+            let end = &start.plus(bytes) - &Atom::Lack(size.as_u32(), at.as_u32(), bytes).into();
+            self.guess(
+                shape.origin(pointer).0,
+                Claim::Written { pointer: atom(pointer), start: start.clone(), end },
             );
         }
     }

@@ -4,7 +4,7 @@ use super::types::Ty;
 use super::{Function, Generator, Mode};
 
 /// How many exit codes the mixed number is told by.
-const OUTCOMES: u64 = 23;
+const OUTCOMES: u64 = 13;
 
 /// The message of a rejection that no run may end in.
 pub const WRONG_CONSTANT: &str = "a constant differs from the same call at run time";
@@ -22,8 +22,8 @@ impl Generator {
             self.line(format!("const KNOWN: {result} = {name}({seed});"));
         }
         self.line("resource Note { amount: u64, mark: [u8; 3], .. }");
-        let is_action = self.one_in(3);
-        let field = self.pick(&["", ", witness field: &[u8]", ", witness field: [u8; 9]"]);
+        let is_action = self.one_in(5);
+        let field = self.pick(&["", "", "", ", witness field: &[u8]", ", witness field: [u8; 9]"]);
         match is_action {
             true => self.line(format!(
                 "action random({ARGS}{field}, input first: Note, input more: [Note], output made: [Note]) {{"
@@ -34,6 +34,7 @@ impl Generator {
         self.declare("wide", &Ty::Int(128, false), Mode::Value);
         self.declare("bytes", &Ty::bytes(8), Mode::Value);
         self.declare("hash", &Ty::Hash, Mode::Value);
+        let given = self.variables.len();
         if !field.is_empty() {
             self.line("let mut said = field.to_vec();");
             self.declare("said", &Ty::Vec(Box::new(Ty::BYTE)), Mode::Mutable);
@@ -48,7 +49,7 @@ impl Generator {
             ));
             self.declare("known", result, Mode::Value);
         }
-        self.statements(2 + 3 * self.size, 3);
+        self.statements(3 + 2 * self.size, 2 + self.size.min(1));
         for function in self.functions.clone() {
             if let Some(call) = self.call(&function, 2) {
                 let name = self.name('v');
@@ -56,8 +57,8 @@ impl Generator {
                 self.declare(&name, &function.result, Mode::Value);
             }
         }
-        self.line("let mut mixed: u64 = 0;");
-        for variable in self.variables.clone() {
+        self.line("let mut mixed = seed ^ wide.truncate::<u64>() ^ (bytes[7] ^ hash.0[31]) as u64;");
+        for variable in self.variables.split_off(given) {
             match (variable.mode, variable.ty) {
                 (Mode::Slice, Ty::Array(element, _)) => self.mix(&variable.name, &Ty::Vec(element)),
                 (Mode::Value | Mode::Mutable, ty) => self.mix(&variable.name, &ty),

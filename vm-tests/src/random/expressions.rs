@@ -62,6 +62,7 @@ impl Generator {
     }
 
     pub(super) fn expression(&mut self, ty: &Ty, depth: u32) -> String {
+        let depth = depth.min(2 + self.size);
         let inner = depth.saturating_sub(1);
         let found = match self.rng.u32(0..13) {
             _ if depth == 0 => self.place(false, 0, |other| other == ty).map(|place| place.text),

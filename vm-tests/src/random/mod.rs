@@ -17,6 +17,9 @@ use self::shrink::shrink;
 pub use self::trial::trial;
 use self::types::{Definition, Ty};
 
+/// Small programs find most faults for their time, and large ones the rest.
+const SIZES: [u32; 16] = [0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 1, 1, 1, 1, 2, 4];
+
 /// Generic helpers that pass views around.
 const HELPERS: [&str; 5] = [
     "fn either<T>(first: bool, a: &[T], b: &[T]) -> &[T] { if first { a } else { b } }",
@@ -30,22 +33,22 @@ const HELPERS: [&str; 5] = [
 /// compiler may refuse it for either.
 pub fn program(seed: u64, bold: bool) -> String {
     let mut rng = Rng::with_seed(seed);
-    let (is_reckless, size) = (rng.u8(..8) == 0 && bold, [1, 1, 1, 1, 1, 2, 2, 4][rng.usize(..8)]);
+    let (is_reckless, size) = (rng.u8(..8) == 0 && bold, SIZES[rng.usize(..SIZES.len())]);
     let mut generator = Generator { rng, is_reckless, size, ..Generator::default() };
     generator.line("view struct Reader<T> { rest: &[T] }");
     for helper in HELPERS {
         let attribute = generator.inlining();
         generator.line(format!("{attribute}{helper}"));
     }
-    for _ in 0..generator.rng.u32(1..=size) {
+    for _ in 0..generator.rng.u32(1..=size.max(1)) {
         generator.define_type();
     }
     for _ in 0..generator.rng.u32(0..=size) {
         generator.function(9);
     }
-    let constant = (bold && generator.rng.bool()).then(|| generator.function(0));
+    let constant = (bold && generator.one_in(4)).then(|| generator.function(0));
     generator.sees_transaction = true;
-    for _ in 0..generator.rng.u32(0..=size.div_ceil(2)) {
+    for _ in 0..generator.rng.u32(0..=size.div_ceil(2).max(1)) {
         generator.function(9);
     }
     generator.entry(constant);

@@ -30,7 +30,7 @@ fn agreed(source: &str) -> (Program, cellc_ir::Program, Verdict) {
     let (_, tree) = analyse(source);
     let (id, function) =
         tree.module.functions.iter().find(|(_, function)| function.name == "result").unwrap();
-    let expected = interpret::constant(&tree.module, id).map_err(|stop| match stop.reason {
+    let expected = interpret::constant(&tree.module, id, &mut 0).map_err(|stop| match stop.reason {
         Reason::Rejected(code) => code,
         other => panic!("{other}\n{source}"),
     });
