@@ -56,35 +56,11 @@ pub fn prove(program: &Program, output: &mut Output, progress: &mut Progress) ->
         let proofs = Proofs { claims, steps };
         write(&mut output.contract.functions[id.index()].body, &shape, &proofs);
         if fault.is_some() {
-            if std::env::var("GAPS").is_ok() {
-                eprintln!("GAP ERROR {}", fault.unwrap())
-            } //DBG
             return Outcome::Unproved;
         }
         if gaps.is_empty() {
             progress.proved.insert(id, proofs);
         } else {
-            if let Ok(v) = std::env::var("GAPS") {
-                let body = &output.contract.functions[id.index()].body;
-                let plain: Vec<_> = body.iter().filter(|l| !l.starts_with("    ")).collect();
-                eprintln!("GAPS in {}", shape.function.name);
-                for (p, g) in &gaps {
-                    match g {
-                        cellc_checker::proving::Gap::Bytes(s) => eprintln!(
-                            "GAP line `{}`: {} .. {} inside={} merged={:?}",
-                            plain[p.line].trim(),
-                            s.run.start,
-                            s.run.end,
-                            s.is_inside,
-                            s.merged
-                        ),
-                        _ => eprintln!("GAP Overlap `{}`", plain[p.line].trim()),
-                    }
-                }
-                if v == "2" {
-                    eprintln!("{}", body.join("\n"));
-                }
-            } //DBG
             let (function, repairs) = Mender::new(&shape, program, &extents).mend(&gaps, is_retry);
             repaired.push((id, function));
             is_mendable &= !repairs.is_empty();
@@ -110,19 +86,7 @@ fn find(
     let (mut proofs, mut last, mut rounds) =
         (Proofs::default(), Usual, [Usual, Usual, Wide, Utmost, Utmost].into_iter());
     loop {
-        let t0 = std::time::Instant::now(); //DBG
         let attempt = draft.attempt(id.index(), &proofs, &mut search);
-        if std::env::var("TIME").is_ok() {
-            eprintln!(
-                "TRY {} claims {} failed {} gaps {} steps {} {:?}",
-                shape.function.name,
-                proofs.claims.values().map(Vec::len).sum::<usize>(),
-                attempt.failed.len(),
-                attempt.gaps.len(),
-                attempt.steps.len(),
-                t0.elapsed()
-            );
-        } //DBG
         if !attempt.failed.is_empty() {
             for (block, index) in attempt.failed.into_iter().rev() {
                 proofs.claims.entry(block).or_default().remove(index);

@@ -66,14 +66,6 @@ impl Prover for Search<'_> {
         self.refused.clear();
         self.view.forget();
         let is_proved = self.derive(facts, goal);
-        if std::env::var("GOALS").is_ok() {
-            eprintln!(
-                "GOAL {} {point:?} {goal} {is_proved} used {} refused {:?}",
-                self.allowance,
-                self.allowance - self.fuel,
-                self.refused.iter().map(|r| r.to_string()).collect::<Vec<_>>()
-            );
-        } //DBG
         let steps = std::mem::take(&mut self.steps);
         if !is_proved {
             facts.forget_since(mark);

@@ -17,6 +17,7 @@ mod manual;
 mod molecule;
 mod mutation;
 mod nominal;
+mod proofs;
 mod slice_costs;
 mod transaction;
 mod wide;
