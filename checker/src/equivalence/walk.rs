@@ -145,6 +145,12 @@ impl Walk<'_, '_, '_> {
         machine.terms.within_limit()?;
         match *operation {
             Operation::Pure(pure) => self.values.compute(&mut machine.terms, pure, operands, results),
+            // Safety shows that no access leaves its object, and so that this line never runs.
+            Operation::Load { width, offset, .. } | Operation::Store { width, offset }
+                if self.misses_objects(operands[0], offset, width) =>
+            {
+                return Ok(Flow::Stops);
+            }
             Operation::Load { width, extension, offset } => {
                 self.load(path, statement, width, extension, offset)?
             }
@@ -399,6 +405,17 @@ impl Walk<'_, '_, '_> {
             }
         }
         Ok(false)
+    }
+
+    /// Whether an access is to the frame, and not all to its objects.
+    fn misses_objects(&mut self, base: Operand, offset: u64, width: Width) -> bool {
+        let address = self.address(base, offset);
+        self.runner.machine.terms.as_frame_offset(address).is_some_and(|start| {
+            !matches!(
+                self.runner.frame.owner(start..start.saturating_add(width.bytes().into())),
+                Owner::Objects
+            )
+        })
     }
 
     fn note_writes(&self, path: &mut Path, pointers: &[Operand]) {

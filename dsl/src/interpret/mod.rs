@@ -31,7 +31,7 @@ use crate::source::Span;
 use crate::tree::{FnId, Module, Origin, Program};
 
 /// The most steps that a program's constants may take together. A step is about one node of the tree.
-pub const CONSTANT_STEP_LIMIT: u64 = 50_000_000;
+pub const CONSTANT_STEP_LIMIT: u64 = 30_000_000;
 
 /// Runs a function without parameters at compile time, and gives its result as it lies in memory.
 /// `spent` counts the steps of all the constants so far.

@@ -53,7 +53,7 @@ fn constants_share_their_steps() {
     let copying =
         "fn f() -> u8 { let mut a = [1u8; 1_000_000]; for _ in 0..3000 { let b = a; a = b; } a[0] }";
     let constants = chain(50, |n, _| format!("const C{n}: u8 = f();"));
-    refuses(&(constants + copying), "require a > 0;", "more than 50000000 steps");
+    refuses(&(constants + copying), "require a > 0;", "more than 30000000 steps");
 }
 
 #[test]

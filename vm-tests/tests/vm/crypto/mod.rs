@@ -6,7 +6,6 @@ mod hashes;
 mod locks;
 mod sighash;
 mod signatures;
-#[cfg(feature = "wallet")]
 mod wallet;
 
 use cellc_driver::{OptLevel, Options};
