@@ -97,7 +97,7 @@ pub struct Run {
     /// A source to compile first, or a compiled program
     #[arg(value_name = "F.cell|F.elf")]
     pub program: PathBuf,
-    /// A mock transaction in ckb-debugger's format
+    /// A mock transaction, in ckb-debugger's JSON or ckb-cli's YAML
     #[arg(long, value_name = "TX.json")]
     pub tx: PathBuf,
     /// The script to stand in for: input.N.lock, input.N.type or output.N.type [default: the only one that fits]

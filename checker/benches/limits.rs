@@ -61,7 +61,9 @@ fn with_objects(program: Program, count: usize) -> Program {
     (1..=count as i64).fold(program, |program, object| program.object("u64", -8 * object))
 }
 
-const INPUTS: [(&str, fn() -> Input); 19] = [
+type Maker = fn() -> Input;
+
+const INPUTS: [(&str, Maker); 19] = [
     ("branches", || code(times(1_000_000, |n| format!("beq a0, a1, l{n}; l{n}: ")))),
     ("new values", || code("add a0, a0, a1; rori a1, a0, 7;".repeat(500_000))),
     ("nested calls", || code(times(500_000, |n| format!("call l{n}; l{n}: ")))),

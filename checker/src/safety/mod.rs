@@ -46,9 +46,11 @@ pub fn check(contract: &Contract, addresses: &[Vec<u64>], budget: &Budget) -> Ch
     }
     let pointers = &Pointers::of_all(contract, budget)?;
     for (position, function) in contract.functions.iter().enumerate() {
-        Subject { contract, function, pointers: &pointers[position], all_pointers: pointers, budget }
-            .walk(&function.body.proofs, None)
-            .map_err(|(finding, line)| finding.at(addresses[position][line]))?;
+        Subject { contract, function, pointers: &pointers[position], all_pointers: pointers, budget }.walk(
+            &function.body.proofs,
+            &addresses[position],
+            None,
+        )?;
     }
     Ok(())
 }

@@ -114,7 +114,7 @@ impl Draft {
         let mut assistant = Assistant { prover, attempt: Attempt::default() };
         let subject =
             Subject { contract, function, pointers: &pointers[position], all_pointers: pointers, budget };
-        let fault = subject.walk(proofs, Some(&mut assistant)).err().map(|(finding, _)| finding);
+        let fault = subject.walk(proofs, &[], Some(&mut assistant)).err();
         Attempt { fault, ..assistant.attempt }
     }
 }

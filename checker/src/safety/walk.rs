@@ -79,12 +79,13 @@ impl<'a> Subject<'a> {
     }
 
     /// A loop is first taken to keep all that was written before it. If it does not, the walk is repeated.
-    /// A refusal comes with its line.
+    /// `addresses` has the address of each line, as far as a refusal is to name it.
     pub fn walk(
         self,
         proofs: &'a Proofs,
+        addresses: &[u64],
         mut assistant: Option<&mut Assistant>,
-    ) -> Result<(), (Finding, usize)> {
+    ) -> Checked<()> {
         let body = &self.function.body;
         let mut layout = Layout::new(&self.function.objects);
         let (mut losses, mut length_words) = (HashMap::default(), HashSet::default());
@@ -127,7 +128,8 @@ impl<'a> Subject<'a> {
                 // Without a budget nothing is known, so any other complaint would mislead.
                 let finding = self.budget.spend(1).err().unwrap_or(finding);
                 let line = walk.point.line;
-                return Err((finding.on_line(&body.lines[line]).in_function(&self.function.name), line));
+                let finding = finding.on_line(&body.lines[line]).in_function(&self.function.name);
+                return Err(Finding { address: addresses.get(line).copied(), ..finding });
             }
             if !walk.has_new_losses {
                 return Ok(());

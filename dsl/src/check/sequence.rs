@@ -57,9 +57,9 @@ impl<'a> Checker<'a> {
             && changed
                 .is_some_and(|changed| self.sources.text(arg.span).starts_with(self.sources.text(changed)));
         let value = if is_copy { value.after(vec![]) } else { self.dereferenced(value) };
-        let is_known = !self.table.is_unknown(value.ty)
-            && !(self.table.is_unknown(element) && self.is_sequence(value.ty));
-        if is_known && self.table.unify(value.ty, element) {
+        let is_ambiguous =
+            self.table.is_unknown(value.ty) || self.table.is_unknown(element) && self.is_sequence(value.ty);
+        if !is_ambiguous && self.table.unify(value.ty, element) {
             return self.borrow(value, false).wrapped(ty, ExprKind::Coerce);
         }
         let value = if self.is_sequence(value.ty) { self.as_slice(value, false) } else { value };
