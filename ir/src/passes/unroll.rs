@@ -71,7 +71,7 @@ pub fn count_passes(function: &Function, cfg: &Cfg, head: BlockId, most: usize) 
 }
 
 /// Runs the loop on constants. It needs one way in, one way back, and a test on every pass.
-/// Of a count above `most`, only that is known.
+/// Of a count above `most`, only that is known, and only if constants settle every test.
 fn follow(function: &Function, cfg: &Cfg, head: BlockId, most: usize) -> Option<Count> {
     let edge_from = |from: BlockId| function.blocks[from].end.edges().iter().find(|edge| edge.to == head);
     let &[entry, latch] = cfg.predecessors(head) else { return None };
@@ -82,6 +82,7 @@ fn follow(function: &Function, cfg: &Cfg, head: BlockId, most: usize) -> Option<
     // The exit tests that constants have settled in every pass so far.
     let mut tests: Vec<_> =
         spine.iter().filter(|&&b| function.blocks[b].end.edges().iter().any(leaves)).collect();
+    let all_tests = tests.len();
     let mut constants = Constants::default().enter(&function.blocks[head], &edge_from(entry)?.args);
     for passes in 1..=most {
         spine.iter().flat_map(|&block| &function.blocks[block].insts).for_each(|inst| constants.step(inst));
@@ -98,7 +99,7 @@ fn follow(function: &Function, cfg: &Cfg, head: BlockId, most: usize) -> Option<
         }
         constants = constants.enter(&function.blocks[head], &edge_from(latch)?.args);
     }
-    tests.first().map(|&&test| Count { passes: most + 1, test, exit: 0 })
+    tests.first().filter(|_| tests.len() == all_tests).map(|&&test| Count { passes: most + 1, test, exit: 0 })
 }
 
 /// Chains copies of the loop, and settles the test in each if the count is known.
