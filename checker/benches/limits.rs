@@ -48,7 +48,7 @@ fn files(program: Program) -> Input {
 /// The largest contract file that has nothing but `item`s in the list at `pointer`.
 fn filled(pointer: &str, item: &str) -> Input {
     let (elf, text) = files(with_ir(&[], String::new()).with(pointer, json!(["?"])));
-    let count = ((LARGEST_INPUT - text.len()) / (item.len() + 1)).min(3_990_000 / item.matches('"').count());
+    let count = ((LARGEST_INPUT - text.len()) / (item.len() + 1)).min(1_995_000 / item.matches('"').count());
     (elf, text.replace("\"?\"", &vec![item; count].join(",")))
 }
 
