@@ -35,7 +35,7 @@ impl Listings {
 
     /// What was added to the code only for the sake of its proof.
     pub fn repairs(&self) -> impl Iterator<Item = &Repair> {
-        self.output.repairs.iter().map(|(_, repair)| repair)
+        self.output.repairs.iter()
     }
 
     pub fn assembly(&self) -> String {

@@ -57,7 +57,7 @@ pub struct Output {
     pub contract: Contract,
     /// Whether the contract has all its proofs. If not, the checker will refuse it.
     pub is_proved: bool,
-    pub repairs: Vec<(FuncId, Repair)>,
+    pub repairs: Vec<Repair>,
     code: Code,
 }
 

@@ -11,7 +11,7 @@ use cranelift_entity::SecondaryMap;
 use rustc_hash::FxHashMap;
 
 use crate::cfg::Cfg;
-use crate::tx::{Item, WHOLE};
+use crate::tx::{DEP, Item, WHOLE};
 use crate::{BlockId, FuncId, Function, Inst, Op, Operand, Program, Scalar, Value, arena};
 
 /// No item of a transaction is larger than a block, which holds 597,000 bytes.
@@ -65,7 +65,7 @@ fn whole_read(inst: &Inst) -> Option<Value> {
 }
 
 fn largest(read: &Inst) -> u64 {
-    let may_be_dep = read.args[1].word().is_none_or(|source| source == 3);
+    let may_be_dep = read.args[1].word().is_none_or(|source| source == DEP);
     if may_be_dep && matches!(read.op, Op::Read { item: Item::CellData, .. }) {
         LARGEST_DEP
     } else {

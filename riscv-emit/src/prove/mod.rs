@@ -64,7 +64,7 @@ pub fn prove(program: &Program, output: &mut Output, progress: &mut Progress) ->
             let (function, repairs) = Mender::new(&shape, program, &extents).mend(&gaps, is_retry);
             repaired.push((id, function));
             is_mendable &= !repairs.is_empty();
-            output.repairs.extend(repairs.into_iter().map(|repair| (id, repair)));
+            output.repairs.extend(repairs);
         }
     }
     match () {

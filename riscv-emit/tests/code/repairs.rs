@@ -7,7 +7,7 @@ use crate::build;
 fn repairs(text: &str) -> Vec<Repair> {
     let built = build(text);
     assert_eq!(built.run().unwrap().0, 0);
-    built.output.repairs.into_iter().map(|(_, repair)| repair).collect()
+    built.output.repairs
 }
 
 #[test]
